@@ -1,0 +1,1 @@
+"""Exact mathematics: the language, the engine, the catalogue and the verifier."""

@@ -1,0 +1,108 @@
+"""What the evaluation of one query or claim learns along the way."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from derivations import limits
+from derivations.algebra.ratio import Ratio
+from derivations.algebra.signs import Condition, Facts
+from derivations.engine.moments import Moments, moments_of
+from derivations.errors import LimitError, NoClosedFormError
+from derivations.language.variables import process_of
+from derivations.model import Model
+
+
+class OrderError(NoClosedFormError):
+    """Which of two times or indices is the later cannot be told."""
+
+
+@dataclass
+class Context:
+    model: Model
+    fixed: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # symbols that stand for a number this time
+    lowest: dict[sp.Symbol, int] = field(default_factory=dict)  # each lag's least value
+    holds_from: dict[sp.Symbol, int] = field(default_factory=dict)  # and the least at which the result is right
+    values: set[sp.Symbol] = field(default_factory=set)  # values of processes
+    arguments: set[sp.Symbol] = field(default_factory=set)  # of generating functions
+    given: list[tuple[sp.Symbol, sp.Expr]] = field(default_factory=list)
+    conditions: dict[Condition, None] = field(default_factory=dict)
+    ranges: list[tuple[sp.Symbol, sp.Expr, sp.Expr]] = field(default_factory=list)  # of the enclosing sums
+    law: object = None  # of the last generating function or probability, if it has a name
+    memo: dict[Hashable, sp.Expr] = field(default_factory=dict)
+
+    @property
+    def moments(self) -> Moments:
+        return moments_of(self.model)
+
+    @property
+    def whole(self) -> set[sp.Symbol]:
+        counts = self.values - self.real_values
+        return {*self.model.support.whole, *self.lowest, *counts, *(index for index, _, _ in self.ranges)}
+
+    @property
+    def real_values(self) -> set[sp.Symbol]:
+        real = (value for symbol, value in self.given if process_of(symbol) not in self.model.support.integer)
+        return {symbol for value in real for symbol in value.free_symbols}
+
+    def need(self, value: sp.Expr, strict: bool = False) -> None:
+        condition = Condition(Ratio.of(value), strict)
+        if (condition.value.number or 0) <= 0 and (strict or condition.value):
+            self.conditions[condition] = None
+
+    @contextmanager
+    def ranging(self, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Iterator[None]:
+        self.ranges.append((index, low, high))
+        try:
+            yield
+        finally:
+            self.ranges.pop()
+
+    def _worst_case(self, expr: sp.Expr) -> sp.Expr:
+        expr = sp.expand(expr)
+        for index, low, high in reversed(self.ranges):
+            if (slope := expr.coeff(index)).is_Rational and slope != 0:
+                end = low if slope > 0 else high
+                ends = end.args if isinstance(end, sp.Max if slope > 0 else sp.Min) else [end]
+                expr = sp.expand(expr.subs(index, min(ends, key=lambda e: bool(e.free_symbols - self.lowest.keys()))))
+        return expr
+
+    def eventually(self, expr: sp.Expr) -> bool:
+        """Whether expr >= 0 once the lags are large enough; if so, the result is marked to hold only from there."""
+        constant, rest = self._worst_case(expr).as_coeff_Add()
+        slopes = {} if rest == 0 else rest.as_coefficients_dict()
+        least = {**dict.fromkeys(self.whole, 0), **self.lowest, **self.holds_from}
+        if not constant.is_Rational or not all(s in least and slope > 0 for s, slope in slopes.items()):
+            return False
+        shortfall = -constant - sum(slope * least[symbol] for symbol, slope in slopes.items())
+        if shortfall <= 0:
+            return True
+        lag = min((symbol for symbol in slopes if symbol in self.lowest), key=str, default=None)
+        if lag is None:
+            return False
+        self.holds_from[lag] = least[lag] + int(sp.ceiling(shortfall / slopes[lag]))
+        if self.holds_from[lag] > limits.QUERY_LAG:
+            raise LimitError(f"the general formula would hold only from a lag above the limit of {limits.QUERY_LAG:,}")
+        return True
+
+    def require(self, expr: sp.Expr) -> None:
+        if not self.eventually(expr):
+            raise OrderError(
+                f"the order of the times is not clear, since {expr} may be negative; "
+                "write symbolic times in order, as in X[t]*X[t-h]*X[t-h-k]"
+            )
+
+    def is_count(self, expr: sp.Expr) -> bool:
+        """Whether it is a whole number >= 0 for every lag and value."""
+        value = Ratio.of(expr)
+        if not value.is_polynomial or not value.atoms <= self.whole or any(not c.is_Integer for _, c in value.terms()):
+            return False
+        stated = [c.value for c in (*self.conditions, *self.model.constraints) if c.value.atoms <= self.whole]
+        for index, low, high in self.ranges:
+            stated += [Ratio.of(index - end) for end in sp.Max.make_args(low)]
+            stated += [Ratio.of(end - index) for end in sp.Min.make_args(high) if end is not sp.oo]
+        return Facts([*stated, *map(Ratio.atom, value.atoms - {r[0] for r in self.ranges})]).nonnegative(value, 100_000)

@@ -1,0 +1,66 @@
+"""From a query to a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import sympy as sp
+
+from derivations import limits
+from derivations.algebra.normal import Normaliser
+from derivations.engine.context import Context
+from derivations.engine.queries import QUERIES, Evaluator, introduce
+from derivations.errors import LanguageError, SymcountError
+from derivations.formula import Formula
+from derivations.language.parse import check_length, parse_expression
+from derivations.language.syntax import Node
+from derivations.model import Model, per_model
+from derivations.source import as_model
+
+
+def derive(model: Model | str, query: str) -> Formula:
+    """The exact formula for a query such as "E(X[t]^2)" or "Corr(X[t], X[t-h])"."""
+    check_length(query)
+    return _derive(as_model(model), query)
+
+
+@per_model
+def _derive(model: Model, query: str) -> Formula:
+    node = parse_expression(query)
+    if node.kind == "compare":
+        raise LanguageError("this is a claim, not a query: check it with verify", node.place)
+    with limits.allowance():
+        try:
+            context, result = _with_early_lags(model, node, {})
+        except ZeroDivisionError:
+            raise LanguageError("the query divides by a quantity that is identically zero", node.place) from None
+        is_single = node.kind == "call" and node.value in QUERIES
+        return Formula(model, str(node), result, context, context.law if is_single else None)
+
+
+def _with_early_lags(model: Model, node: Node, fixed: Mapping[sp.Symbol, sp.Expr]) -> tuple[Context, sp.Expr]:
+    """The general formula, behind one case for each early lag at which it fails."""
+    context = Context(model, fixed)
+    introduce(context, node)
+    context.lowest = {lag: least for lag, least in context.lowest.items() if lag not in fixed}
+    general = Evaluator(context).value(node)
+    cases = []
+    for lag, first in sorted(context.holds_from.items(), key=str):
+        for value in range(context.lowest[lag], first):
+            early, special = _with_early_lags(model, node, {**fixed, lag: sp.Integer(value)})
+            context.conditions.update(early.conditions)
+            if len(context.holds_from) > 1 or not _agree(early, special, general.subs(lag, value)):
+                cases.append((special, sp.Eq(lag, value)))
+    return context, sp.Piecewise(*cases, (general, True))
+
+
+def _agree(context: Context, special: sp.Expr, general: sp.Expr) -> bool:
+    if general.has(sp.nan, sp.zoo):
+        return False
+    try:
+        with limits.allowance(2_000_000):
+            known = dict(context.holds_from)
+            difference = Normaliser(context, context.model.facts, context.moments.steps.exact)(special - general)
+            return not difference and context.holds_from == known
+    except (SymcountError, ZeroDivisionError):
+        return False

@@ -1,0 +1,1 @@
+"""Formulas as straight-line programs, and their values in ball arithmetic."""

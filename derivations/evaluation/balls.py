@@ -1,0 +1,228 @@
+"""Values in ball arithmetic: each number carries a rigorous bound on its own error.
+
+Only an infinite sum or product, and a power series within another, are cut off without such a bound.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import mpmath
+import sympy as sp
+from flint import arb, arb_series, ctx, fmpq
+
+from derivations.errors import LimitError
+from derivations.evaluation.program import Program
+
+NAN = arb("nan")
+_MOST_TERMS = 2**17
+_LONGEST_GAP = 1024  # of exactly neutral terms, as seasonal lags leave
+_MOST_BITS = 2**14
+_ZERO_BITS = 1200  # a ball this close to 0 is below the smallest float
+_SERIES_ORDER = 20_000
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    saved, ctx.prec = ctx.prec, bits
+    try:
+        yield
+    finally:
+        ctx.prec = saved
+
+
+def exact(value: Any) -> fmpq:
+    """A float stands for the decimal that it prints as, so that 0.7 + 0.3 is 1."""
+    if isinstance(value, fmpq):
+        return value
+    if isinstance(value, mpmath.mpf | sp.Float):
+        value = sp.Rational(sp.Float(value, precision=max(53, getattr(value, "_prec", mpmath.mp.prec))))
+    return fmpq(*Fraction(str(value)).as_integer_ratio())
+
+
+def to_mpf(ball: arb) -> mpmath.mpf:
+    if not ball.is_finite():
+        return mpmath.nan
+    mantissa, exponent = ball.mid().man_exp()
+    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+
+
+def _whole(ball: arb) -> int | None:
+    return int(ball.unique_fmpz()) if ball.is_exact() and ball.is_integer() else None
+
+
+def _size(value: Any) -> arb:
+    parts = value.coeffs() if isinstance(value, arb_series) else [value]
+    return sum((abs(part.mid()) if part.is_finite() else NAN for part in parts), arb(0))
+
+
+def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int) -> Any:
+    """A sum (neutral 0) or a product (neutral 1)."""
+    first, last = _whole(low), _MOST_TERMS if high is None else _whole(high)
+    if first is None or last is None:
+        return NAN
+    if high is not None and last - first > _MOST_TERMS:
+        raise LimitError(f"a sum or product may have up to {_MOST_TERMS:,} terms")
+    result: Any = arb(neutral)
+    recent, checkpoint = arb(0), 32
+    for done, index in enumerate(range(first, last + 1), 1):
+        value = term(arb(index))
+        result = result * value if neutral else result + value
+        if high is None:
+            recent += _size(value - neutral)
+            if done == checkpoint:
+                scale = 1 if neutral else _size(result)
+                if not recent.is_finite():
+                    return NAN
+                if recent <= scale * arb(2) ** (16 - ctx.prec) and (recent > 0 or done >= _LONGEST_GAP):
+                    return result
+                recent, checkpoint = arb(0), done + max(32, done // 4, _LONGEST_GAP // 2 * (done > _LONGEST_GAP))
+    return result if high is not None else NAN
+
+
+_sequences: dict[tuple[int, ...], tuple[Sequence[arb], list[arb]]] = {}
+
+
+def _recurrent(index: arb, *weights: arb) -> arb:
+    if (position := _whole(index)) is None or position < 0:
+        return NAN if position is None else arb(0)
+    if position > _MOST_TERMS * 8:
+        raise LimitError(f"a recurrence is evaluated up to index {_MOST_TERMS * 8:,}")
+    if len(_sequences) > 16:
+        _sequences.clear()
+    # Holding on to the weights keeps their identities from being reused.
+    values = _sequences.setdefault((ctx.prec, *map(id, weights)), (weights, [arb(1)]))[1]
+    used = [(lag, weight) for lag, weight in enumerate(weights, 1) if not weight.is_zero()]
+    while len(values) <= position:
+        values.append(sum((weight * values[-lag] for lag, weight in used if lag <= len(values)), arb(0)))
+    return values[position]
+
+
+_expanding: list[bool] = []
+
+
+def series_of(function: Callable[[Any], Any], length: int) -> list[arb]:
+    """The first coefficients of a power series."""
+    if length > _SERIES_ORDER:
+        raise LimitError(f"power series are expanded up to order {_SERIES_ORDER:,}")
+    saved, ctx.cap = ctx.cap, length
+    _expanding.append(True)
+    try:
+        series = function(arb_series([0, 1], prec=length))
+    except (ValueError, ZeroDivisionError):  # a pole at 0
+        return [NAN] * length
+    finally:
+        ctx.cap = saved
+        _expanding.pop()
+    known = series.coeffs() if isinstance(series, arb_series) else [series]
+    return known + [arb(0)] * (length - len(known))
+
+
+def _coefficient(function: Callable[[Any], Any], order: arb) -> Any:
+    if (n := _whole(order)) is None or n < 0:
+        return NAN if n is None else arb(0)
+    if not _expanding:
+        return series_of(function, n + 1)[n]
+    # Arb's series do not nest, so the inner coefficient is a finite difference with a vanishing step.
+    step = arb(2) ** -(bits := ctx.prec)
+    with precision(bits * (n + 2)):
+        terms = (function(step * k) * ((-1) ** (n - k) * math.comb(n, k)) for k in range(n + 1))
+        return reduce(lambda x, y: x + y, terms) / (step**n * math.factorial(n))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, arb_series) and isinstance(exponent, arb) and (n := _whole(exponent)) is not None:
+        return base**n
+    return base**exponent
+
+
+def _choose(upper: arb, lower: arb) -> arb:
+    if (k := _whole(lower)) is None:
+        return (upper + 1).gamma() * (lower + 1).rgamma() * (upper - lower + 1).rgamma()
+    return arb(0) if k < 0 else (upper - k + 1).rising(k) / arb.fac_ui(k)
+
+
+def _truth(yes: bool, no: bool) -> arb:
+    return arb(1) if yes else arb(0) if no else NAN
+
+
+BALLS: dict[str, Any] = {
+    "number": fmpq,
+    "lift": arb,
+    "nan": NAN,
+    "exp": lambda x: x.exp(),
+    "log": lambda x: x.log(),
+    "absolute": abs,
+    "power": _power,
+    "factorial": lambda x: (x + 1).gamma(),
+    "choose": _choose,
+    "minimum": lambda *values: reduce(arb.min, values),
+    "maximum": lambda *values: reduce(arb.max, values),
+    "equal": lambda x, y: _truth(x == y, x != y),
+    "at_most": lambda x, y: _truth(x <= y, x > y),
+    "below": lambda x, y: _truth(x < y, x >= y),
+    "where": lambda condition, yes, no: yes if condition == 1 else no if condition == 0 else NAN,
+    "recurrent": _recurrent,
+    "total": lambda term, low, high: _accumulate(term, low, high, 0),
+    "product": lambda term, low, high: _accumulate(term, low, high, 1),
+    "coefficient": _coefficient,
+}
+
+
+def _settled(ball: arb, bits: int) -> arb | None:
+    if not ball.is_finite():
+        return None
+    if ball.rel_accuracy_bits() >= bits:
+        return ball
+    return arb(0) if ball.contains(0) and ball.rad() < arb(2) ** -(_ZERO_BITS + bits) else None
+
+
+def evaluate(function: Callable[..., tuple[arb, ...]], point: Sequence[fmpq], bits: int) -> list[arb]:
+    """Every output to `bits` correct bits, by raising the precision; nan for one that has no value."""
+    working = bits + 75
+    found: list[arb | None] = []
+    while True:
+        with precision(working):
+            balls = function(*map(arb, point))
+        found = [
+            old if old is not None else _settled(ball, bits) for ball, old in zip(balls, found or [None] * len(balls))
+        ]
+        still_open = [ball for ball, value in zip(balls, found) if value is None]
+        hopeless = working > 3 * bits + 1000 and not any(ball.is_finite() for ball in still_open)
+        if not still_open or hopeless or working > _MOST_BITS + 8 * bits:
+            return [NAN if value is None else value for value in found]
+        working *= 4
+
+
+def with_limits(
+    function: Callable[..., tuple[arb, ...]], point: Sequence[fmpq], movable: Sequence[bool], bits: int
+) -> list[arb]:
+    """As `evaluate`, with each removable singularity replaced by its limit. Only `movable` inputs are varied."""
+    values = evaluate(function, point, bits)
+    if all(value.is_finite() for value in values):
+        return values
+    nearby = []
+    for step, twist in ((fmpq(1, 2 ** (bits + 60)), 7), (fmpq(1, 2 ** (bits + 90)), 11)):
+        # Two distances in two directions: a pole or a jump gives two different values.
+        moved = [
+            x + (step * fmpq(twist + i * i, twist + 2 * i + 3) * (-x if x > 0 else 1) if is_free else 0)
+            for i, (x, is_free) in enumerate(zip(point, movable))
+        ]
+        nearby.append(evaluate(function, moved, bits + 10))
+    with precision(bits + 30):
+        return [value if value.is_finite() else _limit(far, near, bits) for value, far, near in zip(values, *nearby)]
+
+
+def _limit(far: arb, near: arb, bits: int) -> arb:
+    if abs(far - near) <= abs(near) * arb(2) ** -bits:
+        return near
+    return arb(0) if abs(near) * 2**20 < abs(far) else NAN
+
+
+def value_of(expr: sp.Expr, values: Mapping[sp.Symbol, Any], bits: int = 53) -> arb:
+    return evaluate(Program(list(values), [expr]).on(BALLS), [exact(value) for value in values.values()], bits)[0]

@@ -1,0 +1,1 @@
+"""From model text to an ordered, checked list of draws."""

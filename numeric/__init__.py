@@ -1,0 +1,1 @@
+"""Floating point: compiled formulas, simulation, estimation, tests, forecasts and studies."""
