@@ -128,7 +128,7 @@ def _bilinear_independent(innovations: str = "poisson") -> str:
 
 def _inarch(p: int = 1) -> str:
     """Poisson INARCH(p)"""
-    return f"X[t] ~ Poisson(beta + {_sum(f'alpha{i if p > 1 else str()}*X[t-{i}]' for i in _lags(p))})"  # noqa: UP018
+    return f"X[t] ~ Poisson(beta + {_sum(f'alpha{i if p > 1 else str()}*X[t-{i}]' for i in _lags(p))})"
 
 
 def _ingarch11() -> str:

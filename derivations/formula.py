@@ -26,7 +26,6 @@ from derivations.language.variables import is_variable, process_of
 from derivations.model import Model
 from derivations.printing import latex, latex_of_query, text
 
-
 _COLLECTING_WORK = 30_000_000
 
 
@@ -125,9 +124,12 @@ class Formula:
     def _lines(self) -> list[Step]:
         return self.steps if self.definitions else [Step(sp.Symbol(self.query), self.result)]
 
+    def _shows_recurrence(self) -> bool:
+        return any(not w.is_seasonal for step in self._lines() for w in step.expr.atoms(Recurrent))
+
     def __str__(self) -> str:
         lines = [str(step) for step in self._lines()]
-        if self.result.has(Recurrent):
+        if self._shows_recurrence():
             lines.append("with w(j; c1, ..., cp) = c1*w(j-1) + ... + cp*w(j-p), w(0) = 1, and 0 before")
         if self.law:
             lines.append(f"which is the law {self.law}")
@@ -142,7 +144,7 @@ class Formula:
         *earlier, last = self._lines()
         rows = [f"{latex(step.name)} &= {latex(step.expr, wrap=True)}" for step in earlier]
         rows.append(f"{latex_of_query(self.query)} &= {latex(last.expr, wrap=True)}")
-        if self.result.has(Recurrent):
+        if self._shows_recurrence():
             rows.append(
                 r"&\text{with } w_j(c_1, \dots, c_p) = c_1 w_{j-1} + \dots + c_p w_{j-p},\ w_0 = 1,\ w_{j<0} = 0"
             )

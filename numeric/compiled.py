@@ -51,7 +51,9 @@ class Compiled:
         result = np.full(int(np.prod(shape)), np.nan)
         doubtful = np.logical_and.reduce([np.isfinite(column) for column in columns] + [np.ones(result.size, bool)])
         if result.size > _FEW and evaluation.value.calls | evaluation.margins.calls <= TRACKED.keys():
-            doubtful &= _in_floats(evaluation, columns, result)
+            unsettled = _in_floats(evaluation, columns, result)
+            result[~doubtful] = np.nan
+            doubtful &= unsettled
         for i in np.flatnonzero(doubtful):
             result[i] = float(evaluation.at([exact(column[i]) for column in columns]))
         return result.reshape(shape)[()]

@@ -99,13 +99,31 @@ class Recurrent(Evaluable):
             values.append(sp.Add(*(a * w for a, w in zip(weights, reversed(values)))))
         return values[-1]
 
+    @property
+    def is_seasonal(self) -> bool:
+        """With its last weight alone, it is a power at the multiples of a period, and is printed so."""
+        return all(weight == 0 for weight in self.args[1:-1])
+
+    def _as_season(self, printer: Any) -> list[str]:
+        index, *weights = self.args
+        period = len(weights)
+        shift, time = index.as_coeff_Add()
+        times = ", ".join(str(k * period - shift) for k in range(3))
+        return [printer._print(weights[-1] ** (index / period)), f"{printer._print(time)} = {times}"]
+
     def _sympystr(self, printer: Any) -> str:
+        if self.is_seasonal:
+            return "{{{} if {}, ...; 0 otherwise}}".format(*self._as_season(printer))
         index, *weights = map(printer._print, self.args)
         return f"w({index}; {', '.join(weights)})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         index, *weights = map(printer._print, self.args)
         power = f"^{{{exp}}}" if exp else ""
+        if self.is_seasonal:
+            value, times = self._as_season(printer)
+            cases = rf"{value} & \text{{if }} {times}, \dots \\ 0 & \text{{otherwise}}"
+            return rf"\left(\begin{{cases}} {cases} \end{{cases}}\right){power}"
         return rf"w_{{{index}}}{power}\left({', '.join(weights)}\right)"
 
 

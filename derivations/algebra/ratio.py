@@ -222,7 +222,7 @@ class Ratio:
     def terms(self) -> list[tuple[dict[sp.Expr, int], sp.Rational]]:
         """The numerator's terms, as powers of atoms and a coefficient."""
         generators = self._generators()
-        spend(60 * len(self.num))
+        spend((60 + 8 * len(generators)) * len(self.num))
         return [
             ({atom: int(power) for atom, power in zip(generators, powers) if power}, rational(coefficient))
             for powers, coefficient in self.num.terms()
@@ -233,7 +233,7 @@ class Ratio:
         index = {atom: i for i, atom in enumerate(self._generators())}
         places = [index.get(atom) for atom in atoms]
         groups: dict[tuple[int, ...], dict[tuple[int, ...], fmpq]] = {}
-        spend((40 + 2 * len(index)) * len(self.num))
+        spend((40 + 6 * len(index)) * len(self.num))
         for powers, coefficient in self.num.terms():
             rest = list(powers)
             for place in places:
@@ -302,7 +302,7 @@ class Ratio:
         """The expanded numerator over the expanded denominator."""
 
         def polynomial(part: Ratio) -> sp.Expr:
-            spend(1500 * len(part.num))
+            spend((1000 + 400 * min(int(part.num.total_degree()), part.num.context().nvars())) * len(part.num))
             return sp.Add(*(sp.Mul(c, *(atom**k for atom, k in powers.items())) for powers, c in part.terms()))
 
         return polynomial(self) if self.is_polynomial else polynomial(self) / polynomial(self.denominator)

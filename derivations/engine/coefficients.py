@@ -2,15 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
+from derivations import limits
 from derivations.algebra.functions import Choose, Coefficient, Mass, Pgf, Total
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.sequences import SHIFT, first_terms, general_term
 from derivations.algebra.tidy import factored, merged
 from derivations.engine.context import Context
 from derivations.engine.products import as_powers
+from derivations.errors import LimitError
+
+_BINOMIAL_FROM = 3  # a lower power of a linear factor reads better written out
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ def coefficient(context: Context, expr: sp.Expr, z: sp.Symbol, order: sp.Expr) -
     """The coefficient of z**order: a finite sum where the factors are of known kinds, else a `Coefficient`."""
     if z not in expr.free_symbols:
         return expr * sp.KroneckerDelta(order, 0)
+    if order.is_Integer and order > limits.EXPONENT:
+        raise LimitError(f"fixed values go up to {limits.EXPONENT:,}; use a symbol and give it a value")
     if order == 0 and not (value := expr.subs(z, 0)).has(sp.nan, sp.zoo) and not expr.has(Pgf):
         return value
     if expr.is_Add:
@@ -53,7 +60,9 @@ def coefficient(context: Context, expr: sp.Expr, z: sp.Symbol, order: sp.Expr) -
 
 def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, sp.Expr, list[_Piece]] | None:
     """A constant, a power of z, and the other factors."""
-    ratios = [factor for factor in sp.Mul.make_args(product) if factor.is_rational_function(z)]
+    ratios = [
+        factor for factor in sp.Mul.make_args(product) if factor.is_rational_function(z) and not _is_binomial(factor, z)
+    ]
     rational = Ratio.of(sp.Mul(*ratios))
     found = as_powers(product / sp.Mul(*ratios), [z], 0)
     constant, others = found.rest.as_independent(z, as_Add=False)
@@ -62,12 +71,12 @@ def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, 
         rational, shift = rational / z, shift + 1
     pieces = []
     for base, power in found.bases.items():
-        if power.number is not None and power.number.is_Integer:
+        if power.number is not None and power.number.is_Integer and power.number < _BINOMIAL_FROM:
             rational *= base ** int(power.number)
         elif base.degree(z) == 1:
             slope = base.coefficients(z)[1]
             exponent = factored(power)
-            if context.is_count(exponent) or not exponent.could_extract_minus_sign():
+            if context.is_count(exponent) or not all(t.could_extract_minus_sign() for t in sp.Add.make_args(exponent)):
                 piece, constant = _binomial(context, slope, exponent, constant)
             else:
                 piece = _Piece(lambda k, r=-exponent, q=factored(-slope): Choose(r + k - 1, k) * q**k)  # type: ignore[misc]
@@ -92,6 +101,13 @@ def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, 
     return constant, shift, pieces
 
 
+def _is_binomial(factor: sp.Expr, z: sp.Symbol) -> bool:
+    base, power = factor.as_base_exp()
+    return bool(
+        power.is_Integer and power >= _BINOMIAL_FROM and base.is_polynomial(z) and Ratio.of(base).degree(z) == 1
+    )
+
+
 def _binomial(context: Context, slope: Ratio, size: sp.Expr, constant: sp.Expr) -> tuple[_Piece, sp.Expr]:
     """(1 + slope·z)**size, written without the pole that the slope has where its constant term was 0."""
     if not context.is_count(size):
@@ -100,10 +116,12 @@ def _binomial(context: Context, slope: Ratio, size: sp.Expr, constant: sp.Expr) 
         base, exponent = factor.as_base_exp()
         if exponent == size and (Ratio.of(base) / slope.denominator).denominator == Ratio.of(base).denominator:
             success = factored(slope * base)
-            return _Piece(
-                lambda k, b=base, s=success: Choose(size, k) * s**k * b ** (size - k), size
-            ), constant / factor  # type: ignore[misc]
+            return _Piece(partial(_binomial_term, size, success, base), size), constant / factor
     return _Piece(lambda k: Choose(size, k) * factored(slope) ** k, size), constant
+
+
+def _binomial_term(size: sp.Expr, success: sp.Expr, failure: sp.Expr, k: sp.Expr) -> sp.Expr:
+    return Choose(size, k) * success**k * failure ** (size - k)
 
 
 def _rational(generating: Ratio) -> _Piece:

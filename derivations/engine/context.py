@@ -51,7 +51,10 @@ class Context:
 
     def need(self, value: sp.Expr, strict: bool = False) -> None:
         condition = Condition(Ratio.of(value), strict)
-        if (condition.value.number or 0) <= 0 and (strict or condition.value):
+        if any(value.has(index) for index, _, _ in self.ranges):  # a condition is on the whole sum, not on one term
+            if not self.is_count(value - int(strict)):
+                raise NoClosedFormError(f"{condition.relation} must hold in every term, and that is not certain")
+        elif (condition.value.number or 0) <= 0 and (strict or condition.value):
             self.conditions[condition] = None
 
     @contextmanager
@@ -95,6 +98,14 @@ class Context:
                 f"the order of the times is not clear, since {expr} may be negative; "
                 "write symbolic times in order, as in X[t]*X[t-h]*X[t-h-k]"
             )
+
+    def is_whole(self, expr: sp.Expr) -> bool:
+        """Whether it is a whole number, of either sign, for every lag and value."""
+        if expr.is_Add or expr.is_Mul or isinstance(expr, sp.Min | sp.Max | sp.Abs):
+            return all(map(self.is_whole, expr.args))
+        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+            return self.is_whole(expr.base)
+        return bool(expr.is_Integer) or expr in self.whole
 
     def is_count(self, expr: sp.Expr) -> bool:
         """Whether it is a whole number >= 0 for every lag and value."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import permutations
 
 import sympy as sp
 
@@ -16,9 +17,9 @@ from derivations.engine.context import Context
 from derivations.engine.lags import expectation, given_past, latest_time, monomials
 from derivations.engine.pgf import joint_pgf, pgf_given
 from derivations.engine.products import recognise, tidy_pgf
-from derivations.errors import NoClosedFormError
+from derivations.errors import LanguageError, NoClosedFormError
 from derivations.language.generating import NUMERIC_ROUTE, Term, multiply
-from derivations.language.variables import is_variable, offset_of, process_of, variable, variables_in
+from derivations.language.variables import is_variable, offset_of, process_of, shifted, variable, variables_in
 
 Given = Mapping[sp.Symbol, sp.Expr]  # a variable that is merely named is its own value
 Pgfs = Callable[[Mapping[sp.Symbol, sp.Expr]], sp.Expr]
@@ -69,6 +70,8 @@ def _mixed(context: Context, bases: dict[sp.Symbol, sp.Expr], monomial: sp.Expr,
     for symbol, base in bases.items():
         context.arguments |= base.free_symbols - set(context.model.symbols)
         if not _is_entire(context, pgf, arguments[symbol]):  # past the radius of convergence the formula means nothing
+            if (abs(base) - 1).is_positive:
+                raise NoClosedFormError(f"this generating function is derived only from -1 to 1; {NUMERIC_ROUTE}")
             context.need(1 - base)
             context.need(1 + base)
     if monomial != 1:
@@ -118,13 +121,31 @@ def _coefficients(context: Context, pgf: sp.Expr, orders: Mapping[sp.Symbol, sp.
     return pgf
 
 
+def _impossible(given: Given) -> LanguageError:
+    event = ", ".join(f"{symbol} = {value}" for symbol, value in given.items())
+    return LanguageError(f"the condition {event} has probability 0, so nothing is defined given it")
+
+
 def _within_support(context: Context, given: Given) -> None:
-    for symbol, value in given.items():
-        context.given.append((symbol, value))
-        if symbol != value and context.model.support.is_nonnegative(variable(process_of(symbol))):
-            context.need(value)
-            if (ceiling := context.model.support.ceiling(process_of(symbol))) is not None:
-                context.need(ceiling - value)
+    """Keep the given values within the bounds that the model sets, on each alone and on one by another."""
+    support = context.model.support
+    context.given.extend(given.items())
+    valued = {symbol: value for symbol, value in given.items() if symbol != value}
+    margins = []
+    for symbol, value in valued.items():
+        if process_of(symbol) in support.integer and value.is_Rational and not value.is_Integer:
+            raise _impossible(valued)
+        if support.is_nonnegative(variable(process_of(symbol))):
+            ceiling = support.ceiling(process_of(symbol))
+            margins += [value] if ceiling is None else [value, ceiling - value]
+    for larger, smaller in permutations(valued, 2):
+        is_near = offset_of(larger) - offset_of(smaller) in range(-context.model.lag, context.model.lag + 1)
+        if is_near and support.is_nonnegative(shifted(larger - smaller, -offset_of(larger))):
+            margins.append(valued[larger] - valued[smaller])
+    for margin in margins:
+        if margin.is_negative:
+            raise _impossible(valued)
+        context.need(margin)
 
 
 def _markov(context: Context, given: Given, conditional: Callable[[sp.Expr], sp.Expr]) -> sp.Expr | None:
@@ -164,10 +185,12 @@ def mean_given(context: Context, expr: sp.Expr, given: Given) -> sp.Expr:
         if (line := _regression(context, expr, symbol, y, joint, marginal)) is not None:
             return line[0] + line[1] * given[symbol]
     orders = {y: given[symbol] for symbol, y in marks.items()}
-    return _quotient(_coefficients(context, joint, orders), _coefficients(context, marginal, orders))
+    return _quotient(_coefficients(context, joint, orders), _coefficients(context, marginal, orders), given)
 
 
-def _quotient(joint: sp.Expr, marginal: sp.Expr) -> sp.Expr:
+def _quotient(joint: sp.Expr, marginal: sp.Expr, given: Given) -> sp.Expr:
+    if marginal == 0:
+        raise _impossible(given)
     return (
         joint / marginal
         if marginal.is_Add
@@ -196,15 +219,21 @@ def probability(context: Context, event: Given, given: Given, time: sp.Expr | No
     _within_support(context, given)
     certain = sp.Mul(*(sp.KroneckerDelta(value, given[symbol]) for symbol, value in event.items() if symbol in given))
     event = {symbol: value for symbol, value in event.items() if symbol not in given}
-    arguments = _arguments(context, list(event))
-    orders = {arguments[symbol]: value for symbol, value in event.items()}
+    _arguments(context, list(event))
     if any(value.is_Number and (value < 0 or not value.is_Integer) for value in event.values()):
         return sp.S.Zero
-    for value in event.values():
-        if not context.is_count(value) and not context.ranges:
-            context.need(value)
-    if not event:
-        return certain
+    doubtful = [value for value in event.values() if not context.is_count(value)]
+    for value in doubtful if not context.ranges else ():
+        context.need(value)
+    result = certain * _chance(context, event, given, time) if event else certain
+    if context.ranges and doubtful:  # a sum may run through negative values, where a pmf's formula need not vanish
+        return sp.Piecewise((result, sp.And(*(value >= 0 for value in doubtful))), (0, True))
+    return result
+
+
+def _chance(context: Context, event: Given, given: Given, time: sp.Expr | None) -> sp.Expr:
+    arguments = _arguments(context, list(event))
+    orders = {arguments[symbol]: value for symbol, value in event.items()}
     if time is not None:
         pgf = pgf_given(context, arguments, time)
     elif given:
@@ -214,10 +243,10 @@ def probability(context: Context, event: Given, given: Given, time: sp.Expr | No
     if pgf is None:
         joint, marginal = _joint_probability(context, {**event, **given}), _joint_probability(context, given)
         context.law = None
-        return certain * _quotient(joint, marginal)
+        return _quotient(joint, marginal, given)
     pgf = tidy_pgf(pgf, list(orders))
     context.law = recognise(pgf, list(orders))
-    return certain * _coefficients(context, pgf, orders)
+    return _coefficients(context, pgf, orders)
 
 
 def _joint_probability(context: Context, event: Given) -> sp.Expr:

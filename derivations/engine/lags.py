@@ -39,11 +39,14 @@ def resolvent(
     return solve(matrix, {key: start.get(key, ZERO) for key in matrix})
 
 
-def term_at(context: Context, generating: Ratio, gap: sp.Expr) -> sp.Expr:
-    """The coefficient of Z**gap, in a form that holds for every gap that the lags allow."""
+def term_at(context: Context, generating: Ratio, gap: sp.Expr, named: bool = True) -> sp.Expr:
+    """The coefficient of Z**gap, in a form that holds for every gap that the lags allow.
+
+    Long constants become steps if `named`. That hides their symbols from derivatives and substitutions.
+    """
     least = gap.subs(context.lowest)
     lowest = min(max(int(least), 0), 1) if least.is_Integer else 0
-    term, start = general_term(generating, gap, lowest, context.moments.steps.constant)
+    term, start = general_term(generating, gap, lowest, context.moments.steps.constant if named else compact)
     context.require(gap - start)
     return term
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import product
 
 import sympy as sp
 
+from derivations import limits
 from derivations.algebra.elimination import solve
+from derivations.algebra.functions import Choose
 from derivations.algebra.ratio import ONE, ZERO, Ratio, total
 from derivations.algebra.sequences import SHIFT
 from derivations.algebra.tidy import factored
 from derivations.engine.branching import Branching, step_back
 from derivations.engine.context import Context
-from derivations.engine.lags import latest_time, resolvent, split_latest, term_at
+from derivations.engine.lags import expectation, latest_time, resolvent, split_latest, term_at
 from derivations.engine.moments import moments_of, stationarity_of
 from derivations.errors import NoClosedFormError
 from derivations.language.draws import first_order, fold_mixtures, needed_for
@@ -24,6 +27,7 @@ from derivations.language.variables import offset_of, process_of, shifted, varia
 from derivations.model import Model, per_model
 
 _LARGEST_TERM = 400  # size of a base, past which the terms are taken not to close
+_CLOSING_WORK = 20_000_000  # and likewise the work of finding them
 
 
 class Generating:
@@ -62,7 +66,10 @@ class Generating:
         if branching and not any(term.known for term in terms) and not self._dies_out():
             return None, branching
         try:
-            reached = self._reached(terms)
+            with limits.allowance(_CLOSING_WORK):
+                reached = self._reached(terms)
+        except limits.WorkLimitError:
+            reached = None
         except NoClosedFormError as error:
             if NUMERIC_ROUTE in error.message:
                 raise
@@ -114,7 +121,7 @@ class Generating:
         reached, branching = self._route(terms)
         if reached is not None:
             series = resolvent(terms, self.step, SHIFT)
-            return {term: Ratio.of(term_at(context, weight, gap)) for term, weight in series.items()}
+            return {term: Ratio.of(term_at(context, weight, gap, named=False)) for term, weight in series.items()}
         result: Terms = {}
         for term, weight in terms.items():
             factor, bases, least = branching.across(self._bases(term, branching), gap)
@@ -165,7 +172,28 @@ def joint_pgf(context: Context, bases: Mapping[sp.Symbol, sp.Expr]) -> sp.Expr:
     earliest = list(bases)
     while far := split_latest(context, earliest)[2]:
         earliest = far
-    return _expression(engine.stationary(engine.back_to(context, bases, latest_time(context, earliest))))
+    try:
+        return _expression(engine.stationary(engine.back_to(context, bases, latest_time(context, earliest))))
+    except NoClosedFormError:
+        largest = context.model.support.largest
+        if not all(process_of(symbol) in largest for symbol in bases):
+            raise
+        return _from_moments(context, bases, largest)
+
+
+def _from_moments(context: Context, bases: Mapping[sp.Symbol, sp.Expr], largest: Mapping[str, int]) -> sp.Expr:
+    """For counts of few values, z**X is the polynomial Σ binomial(X, k)·(z - 1)**k."""
+    terms = []
+    for orders in product(*(range(largest[process_of(symbol)] + 1) for symbol in bases)):
+        limits.spend(100_000)
+        moment = expectation(context, sp.Mul(*(Choose(symbol, k) for symbol, k in zip(bases, orders))))
+        weight = sp.Mul(*((base - 1) ** k for base, k in zip(bases.values(), orders)))
+        terms.append(weight * (context.moments.steps.define(moment) if _is_constant(context, moment) else moment))
+    return sp.Add(*terms)
+
+
+def _is_constant(context: Context, moment: sp.Expr) -> bool:
+    return not moment.is_Atom and not moment.free_symbols & context.whole - context.model.support.whole
 
 
 def pgf_given(

@@ -18,7 +18,7 @@ from derivations.language.arithmetic import FUNCTIONS, Arithmetic, expect_argume
 from derivations.language.laws import free_moment
 from derivations.language.lower import CALLS
 from derivations.language.syntax import Node
-from derivations.language.variables import T, is_variable, offset_of, variable, variables_in
+from derivations.language.variables import T, is_variable, offset_of, process_of, variable, variables_in
 from derivations.model import Model
 
 QUERIES = ("E", "Var", "Cov", "Corr", "Cumulant", "P", "AVar", "ACov", "ABias")
@@ -139,6 +139,9 @@ class Evaluator(Arithmetic):
                 raise NoClosedFormError(f"{sides[0]} is given two values", item.place)
             if sides[1].is_Number and abs(sides[1]) > limits.COUNT:
                 raise LimitError(f"counts go up to {limits.COUNT:,}", item.place)
+            is_count = item.kind == "compare" and process_of(sides[0]) in self.model.support.integer
+            if is_count and not sides[1].is_Rational and not self.context.is_whole(sides[1]):
+                raise LanguageError(f"{sides[0]} is a whole number, and {sides[1]} need not be one", item.place)
         return event
 
     def _expect(self, expr: sp.Expr, node: Node) -> sp.Expr:
@@ -194,7 +197,7 @@ class Evaluator(Arithmetic):
                 value = moments[n] - sp.Add(*lower)
                 cumulants.append(value if n < 3 or variables_in(value) else self.context.moments.steps.define(value))
             return cumulants[-1]
-        if not 0 < len(parts) <= _MOST_CUMULANT:
+        if not 0 < len(parts) <= _MOST_CUMULANT or (len(parts) == 2 and not variables_in(parts[1])):
             message = f"write Cumulant(X[t], order), or up to {_MOST_CUMULANT} arguments for a joint cumulant"
             raise LanguageError(message, node.place)
         return self._joint_cumulant(parts, node)
@@ -237,6 +240,10 @@ class Evaluator(Arithmetic):
         self.means = None
         if stray := variables_in(*statistics):
             raise LanguageError(f"{node.value} is of sample means: write mean({stray[0]})", node.place)
+        for rough in sp.Tuple(*statistics).atoms(sp.Function, sp.Min, sp.Max):
+            if not isinstance(rough, sp.exp | sp.log) and rough.has(*means):
+                message = f"{node.value} takes smooth functions of sample means: arithmetic, powers, exp and log"
+                raise LanguageError(message, node.place)
         return statistics, means
 
     def _mean(self, node: Node) -> sp.Expr:
@@ -285,7 +292,7 @@ class Evaluator(Arithmetic):
             raise LanguageError("the second argument is the name of the index", index.place)
         low, high = self.value(first), sp.oo if last.value == "oo" else self.value(last)
         for end, value in ((first, low), (last, high)):
-            if value is not sp.oo and not _is_whole(value, self.context.whole):
+            if value is not sp.oo and not self.context.is_whole(value):
                 raise LanguageError("the limits of a sum or product are whole numbers", end.place)
         return self._over(Total if node.value == "sum" else Product, term, index.value, low, high)
 
@@ -334,12 +341,6 @@ class Evaluator(Arithmetic):
             if (definition := steps.definitions[name].xreplace(written)).has(index):
                 written[name] = definition
         return expr.xreplace(written)
-
-
-def _is_whole(expr: sp.Expr, whole: set[sp.Symbol]) -> bool:
-    if expr.is_Add or expr.is_Mul or isinstance(expr, sp.Min | sp.Max | sp.Abs):
-        return all(_is_whole(part, whole) for part in expr.args)
-    return bool(expr.is_Integer) or expr in whole
 
 
 def _degree(expr: sp.Expr) -> int:

@@ -1,11 +1,10 @@
 """Values in ball arithmetic: each number carries a rigorous bound on its own error.
 
-Only an infinite sum or product, and a power series within another, are cut off without such a bound.
+Only an infinite sum or product is cut off without such a bound.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -17,14 +16,16 @@ import sympy as sp
 from flint import arb, arb_series, ctx, fmpq
 
 from derivations.errors import LimitError
+from derivations.evaluation.nested import Nested, level_of
 from derivations.evaluation.program import Program
 
 NAN = arb("nan")
 _MOST_TERMS = 2**17
-_LONGEST_GAP = 1024  # of exactly neutral terms, as seasonal lags leave
+_LONGEST_GAP = 1024  # terms that are taken, at the least, before exactly neutral ones end a sum
 _MOST_BITS = 2**14
 _ZERO_BITS = 1200  # a ball this close to 0 is below the smallest float
 _SERIES_ORDER = 20_000
+_NESTED_ORDER = 500
 
 
 @contextmanager
@@ -57,8 +58,9 @@ def _whole(ball: arb) -> int | None:
 
 
 def _size(value: Any) -> arb:
-    parts = value.coeffs() if isinstance(value, arb_series) else [value]
-    return sum((abs(part.mid()) if part.is_finite() else NAN for part in parts), arb(0))
+    if isinstance(value, arb_series | Nested):
+        return sum(map(_size, value.coeffs()), arb(0))
+    return abs(value.mid()) if value.is_finite() else NAN
 
 
 def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int) -> Any:
@@ -69,28 +71,33 @@ def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral:
     if high is not None and last - first > _MOST_TERMS:
         raise LimitError(f"a sum or product may have up to {_MOST_TERMS:,} terms")
     result: Any = arb(neutral)
-    recent, checkpoint = arb(0), 32
+    recent, checked = arb(0), 0
     for done, index in enumerate(range(first, last + 1), 1):
         value = term(arb(index))
         result = result * value if neutral else result + value
         if high is None:
             recent += _size(value - neutral)
-            if done == checkpoint:
+            if done - checked >= max(32, checked // 4, 2 * _longest_recurrence()):
                 scale = 1 if neutral else _size(result)
                 if not recent.is_finite():
                     return NAN
                 if recent <= scale * arb(2) ** (16 - ctx.prec) and (recent > 0 or done >= _LONGEST_GAP):
                     return result
-                recent, checkpoint = arb(0), done + max(32, done // 4, _LONGEST_GAP // 2 * (done > _LONGEST_GAP))
+                recent, checked = arb(0), done
     return result if high is not None else NAN
 
 
 _sequences: dict[tuple[int, ...], tuple[Sequence[arb], list[arb]]] = {}
 
 
+def _longest_recurrence() -> int:
+    """Terms that follow a seasonal recurrence can lie dormant for as long as its order."""
+    return max((len(weights) for weights, _ in _sequences.values()), default=0)
+
+
 def _recurrent(index: arb, *weights: arb) -> arb:
-    if (position := _whole(index)) is None or position < 0:
-        return NAN if position is None else arb(0)
+    if (position := _whole(index)) is None:
+        return NAN
     if position > _MOST_TERMS * 8:
         raise LimitError(f"a recurrence is evaluated up to index {_MOST_TERMS * 8:,}")
     if len(_sequences) > 16:
@@ -100,7 +107,7 @@ def _recurrent(index: arb, *weights: arb) -> arb:
     used = [(lag, weight) for lag, weight in enumerate(weights, 1) if not weight.is_zero()]
     while len(values) <= position:
         values.append(sum((weight * values[-lag] for lag, weight in used if lag <= len(values)), arb(0)))
-    return values[position]
+    return values[position] if position >= 0 else arb(0)
 
 
 _expanding: list[bool] = []
@@ -128,16 +135,28 @@ def _coefficient(function: Callable[[Any], Any], order: arb) -> Any:
         return NAN if n is None else arb(0)
     if not _expanding:
         return series_of(function, n + 1)[n]
-    # Arb's series do not nest, so the inner coefficient is a finite difference with a vanishing step.
-    step = arb(2) ** -(bits := ctx.prec)
-    with precision(bits * (n + 2)):
-        terms = (function(step * k) * ((-1) ** (n - k) * math.comb(n, k)) for k in range(n + 1))
-        return reduce(lambda x, y: x + y, terms) / (step**n * math.factorial(n))
+    if n > _NESTED_ORDER:
+        raise LimitError(f"power series in several variables are expanded up to order {_NESTED_ORDER:,}")
+    level = len(_expanding)
+    _expanding.append(True)
+    try:
+        series = function(Nested([arb(int(k == 1)) for k in range(n + 1)], level))
+    finally:
+        _expanding.pop()
+    return series.terms[n] if level_of(series) == level else arb(0) if n else series
+
+
+def _whole_power(base: Any, power: int) -> Any:
+    if isinstance(base, arb) and power > 0 and base.is_finite() and base.contains(0):  # Arb's own power is nan there
+        return arb(0, (base.abs_upper() ** power).abs_upper())
+    return base**power
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, arb_series) and isinstance(exponent, arb) and (n := _whole(exponent)) is not None:
-        return base**n
+    if isinstance(exponent, arb) and (n := _whole(exponent)) is not None:
+        return _whole_power(base, n)
+    if isinstance(exponent, Nested):
+        return (exponent * base.log()).exp()
     return base**exponent
 
 
@@ -159,6 +178,8 @@ BALLS: dict[str, Any] = {
     "log": lambda x: x.log(),
     "absolute": abs,
     "power": _power,
+    "whole_power": _whole_power,
+    "over_factorial": lambda x: (x + 1).rgamma(),
     "factorial": lambda x: (x + 1).gamma(),
     "choose": _choose,
     "minimum": lambda *values: reduce(arb.min, values),

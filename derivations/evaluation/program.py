@@ -58,7 +58,8 @@ class Program:
 
     def on(self, backend: Backend) -> Callable[..., tuple[Any, ...]]:
         """The function for one kind of number; the backend gives `number`, `lift` and each name in `calls`."""
-        namespace = {**backend, **{name: backend["number"](n.p, n.q) for name, n in self._numbers.items()}}
+        defaults = {"whole_power": pow, "over_factorial": lambda x: 1 / backend["factorial"](x)}
+        namespace = {**defaults, **backend, **{name: backend["number"](n.p, n.q) for name, n in self._numbers.items()}}
         exec(self._code, namespace)
         return namespace["program"]
 
@@ -68,7 +69,12 @@ class Program:
         return name
 
     def _lifted(self, expr: sp.Expr) -> str:
-        return self._assign(f"lift({self._emit(expr)})") if expr.is_Rational else self._emit(expr)
+        if not expr.is_Rational:
+            return self._emit(expr)
+        # One object for all turns of a loop, since a recurrence's values are kept by the identity of its weights.
+        if (key := sp.Tuple(expr)) not in self._names:
+            self._names[key] = self._assign(f"lift({self._emit(expr)})")
+        return self._names[key]
 
     def _call(self, function: str, *arguments: sp.Basic) -> str:
         self.calls.add(function)
@@ -92,9 +98,12 @@ class Program:
             return self._chain(" + ", [self._emit(term) for term in expr.args])
         if expr.is_Mul:
             return self._chain(" * ", [self._emit(factor) for factor in expr.args])
+        if expr.is_Pow and expr.exp == -1 and isinstance(expr.base, sp.factorial):  # it is 0 where that has a pole
+            self.calls.add("factorial")
+            return self._assign(f"over_factorial({self._lifted(expr.base.args[0])})")
         if expr.is_Pow and expr.exp.is_Integer:
             base, power = self._emit(expr.base), int(expr.exp)
-            return self._assign(f"1 / {base}" if power == -1 else f"{base} ** {power}")
+            return self._assign(f"1 / {base}" if power == -1 else f"whole_power({base}, {power})")
         if expr.is_Pow:
             return self._call("power", *expr.args)
         if expr is sp.E or expr is sp.oo:
@@ -137,7 +146,7 @@ class Program:
         if isinstance(expr, sp.Lambda):
             self._hoist(expr.expr, bound | set(expr.variables))
         elif isinstance(expr, sp.Expr) and not expr.free_symbols & bound:
-            self._emit(expr)
+            self._lifted(expr)
         else:
             for argument in expr.args:
                 self._hoist(argument, bound)

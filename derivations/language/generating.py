@@ -9,7 +9,7 @@ import sympy as sp
 
 from derivations import limits
 from derivations.algebra.ratio import ONE, ZERO, Ratio
-from derivations.algebra.tidy import factored
+from derivations.algebra.tidy import factored, node_count
 from derivations.errors import NoClosedFormError
 from derivations.language.draws import Draw
 from derivations.language.laws import VALUE, require_pgf
@@ -24,6 +24,7 @@ from derivations.language.variables import (
 )
 
 NUMERIC_ROUTE = "symcount.stationary_law, symcount.lagged_law and symcount.forecast give these laws numerically"
+_REBUILDING_WORK = 1000  # a node: SymPy examines every power that it builds
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ def multiply(term: Term, factor: sp.Expr, known: Mapping[sp.Symbol, sp.Expr]) ->
 
     def include(base: Ratio | None, exponent: sp.Expr) -> None:
         nonlocal weight
+        if base is not None and is_variable(exponent) and exponent not in known:
+            limits.spend(300)
+            bases[exponent] = bases[exponent] * base if exponent in bases else base
+            return
+        limits.spend(4000)
         whole = Ratio.of(exponent.xreplace(known))
         symbols = [atom for atom in whole.atoms if is_variable(atom)]
         if any(map(is_variable, whole.denominator.symbols | (whole.symbols - set(symbols)))):
@@ -210,6 +216,7 @@ class Pusher:
         in_exponential = variables_in(*pgf.atoms(sp.exp))
         wanted = self._finite([*in_bases, *in_exponential]) + [s for s, _ in term.known]
         for values in self._assignments(wanted, dict(term.known)):
+            limits.spend(_REBUILDING_WORK * node_count(pgf))
             yield multiply(powers(bases), pgf.xreplace(values), values)
 
 
@@ -217,6 +224,8 @@ def _mass(draw: Draw, values: list[sp.Expr], arguments: list[sp.Expr]) -> sp.Exp
     assert draw.law is not None
     if variables_in(*arguments):
         raise NoClosedFormError(f"the generating function has no closed form here; {NUMERIC_ROUTE}")
+    if draw.law.upper is not None and (draw.law.bind(draw.law.upper, arguments) - sum(values)).is_negative:
+        return sp.S.Zero  # the formula of a pmf need not vanish past the largest value
     if draw.law.pmf is not None:
         return draw.law.bind(draw.law.pmf.xreplace({VALUE: values[0]}), arguments)
     series = Ratio.of(draw.law.bind(require_pgf(draw.law), arguments))

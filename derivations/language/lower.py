@@ -13,11 +13,11 @@ from derivations.algebra.ratio import Ratio
 from derivations.errors import LanguageError, LimitError, Place
 from derivations.language import definitions, laws
 from derivations.language.arithmetic import FUNCTIONS, Arithmetic, expect_arguments, suggestion
+from derivations.language.compound import sum_of_copies
 from derivations.language.definitions import STANDARD, Recipe
 from derivations.language.draws import Draw
-from derivations.language.compound import sum_of_copies
-from derivations.language.order import ordered
 from derivations.language.laws import Demand, Law
+from derivations.language.order import ordered
 from derivations.language.syntax import Node
 from derivations.language.variables import T, variable, variables_in
 
