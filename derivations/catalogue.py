@@ -55,7 +55,8 @@ def _inar1_geometric() -> str:
 def _inar1_nb_marginal() -> str:
     """INAR(1) whose marginal law is NegativeBinomial(r, pi)"""
     return (
-        "pgf Innovation(z | a, n, p) = ((1 - (1 - p)*(1 - a + a*z))/(1 - (1 - p)*z))^n, 0 <= a <= 1, n > 0, 0 < p <= 1\n"
+        "pgf Innovation(z | a, n, p) = ((1 - (1 - p)*(1 - a + a*z))/(1 - (1 - p)*z))^n, "
+        "0 <= a <= 1, n > 0, 0 < p <= 1\n"
         "X[t] = thin(alpha, X[t-1]) + e[t]\ne[t] ~ Innovation(alpha, r, pi)"
     )
 

@@ -256,7 +256,9 @@ def assert_value(formula, point, expected, tolerance=1e-9, by_expr=True):
     function = sc.lambdify(formula)
     found = {
         "scalar": function({name: float(value) for name, value in point.items()}),
-        "array": np.ravel(function({name: np.full(6, float(value)) for name, value in point.items()}))[-1],
+        "array": np.ravel(function({name: np.array([np.nan] * 5 + [float(value)]) for name, value in point.items()}))[
+            -1
+        ],
     }
     if by_expr:
         exact = {sp.Symbol(name): sp.Rational(value) for name, value in point.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import sympy as sp
@@ -78,8 +79,8 @@ class Sums:
         shifts = [self._within(term, i, i, low, high)]
         for length in range(1, _LONGEST_RECURRENCE + 1):
             shifts.append(self._within(term, i + length, i, low, high))
-            columns = [after - now for now, after in zip(shifts, shifts[1:])]
-            columns += [after * (i + 1) - now * i for now, after in zip(shifts, shifts[1:])]
+            columns = [after - now for now, after in pairwise(shifts)]
+            columns += [after * (i + 1) - now * i for now, after in pairwise(shifts)]
             if (weights := _combination(columns, shifts[0], i)) is None:
                 continue
 

@@ -29,8 +29,8 @@ def factored(value: Ratio, collect: bool = True) -> sp.Expr:
     poles = [factor for factor, power in found if power < 0]
     lagged = [a for a in value.numerator.atoms if a.is_Pow and any(Ratio.of(a.base) in (f, -f) for f in poles)]
     if lagged and not value.denominator.atoms.intersection(lagged):
-        parts = value.collect(lagged).items()
-        return sp.Add(*(merged(factored(c, collect), *(a**k for a, k in zip(lagged, ks))) for ks, c in parts))
+        terms = value.collect(lagged).items()
+        return sp.Add(*(merged(factored(c, collect), *(a**k for a, k in zip(lagged, ks))) for ks, c in terms))
     factors: dict[Ratio, int] = {}
     for factor, power in found:
         sign, factor = oriented(factor)

@@ -79,7 +79,7 @@ def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, 
             if context.is_count(exponent) or not all(t.could_extract_minus_sign() for t in sp.Add.make_args(exponent)):
                 piece, constant = _binomial(context, slope, exponent, constant)
             else:
-                piece = _Piece(lambda k, r=-exponent, q=factored(-slope): Choose(r + k - 1, k) * q**k)  # type: ignore[misc]
+                piece = _Piece(partial(_negative_binomial_term, -exponent, factored(-slope)))
             pieces.append(piece)
         else:
             return None
@@ -122,6 +122,10 @@ def _binomial(context: Context, slope: Ratio, size: sp.Expr, constant: sp.Expr) 
 
 def _binomial_term(size: sp.Expr, success: sp.Expr, failure: sp.Expr, k: sp.Expr) -> sp.Expr:
     return Choose(size, k) * success**k * failure ** (size - k)
+
+
+def _negative_binomial_term(size: sp.Expr, failure: sp.Expr, k: sp.Expr) -> sp.Expr:
+    return Choose(size + k - 1, k) * failure**k
 
 
 def _rational(generating: Ratio) -> _Piece:

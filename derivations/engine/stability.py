@@ -31,7 +31,7 @@ def roots_outside_circle(polynomial: Ratio, facts: Facts) -> list[Condition]:
     coefficients = polynomial.coefficients(Z)
     weights = [-c / coefficients[0] for c in coefficients[1:]]
     if all(facts.nonnegative(weight, 100_000) for weight in weights):
-        return [Condition(1 - sum(weights), strict=True)]
+        return [Condition(ONE - sum(weights), strict=True)]
     conditions = []
     while weights:
         *weights, last = weights

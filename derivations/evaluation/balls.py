@@ -147,9 +147,11 @@ def _coefficient(function: Callable[[Any], Any], order: arb) -> Any:
 
 
 def _whole_power(base: Any, power: int) -> Any:
-    if isinstance(base, arb) and power > 0 and base.is_finite() and base.contains(0):  # Arb's own power is nan there
-        return arb(0, (base.abs_upper() ** power).abs_upper())
-    return base**power
+    """Arb's own power is nan for a ball around 0, also as a constant series, so those are multiplied out."""
+    if power < 2 or (isinstance(base, arb) and not base.contains(0)):
+        return base if power == 1 else arb(1) if power == 0 else base**power
+    half = _whole_power(base, power // 2)
+    return half * half * base if power % 2 else half * half
 
 
 def _power(base: Any, exponent: Any) -> Any:

@@ -126,7 +126,9 @@ class Pusher:
             if len(found) <= limits.FINITE_VALUES + 1:
                 self.values[draw.targets[0]] = sorted(found, key=str)
         elif draw.law and draw.law.is_count and draw.upper in range(limits.FINITE_VALUES + 1):
-            self.values.update((target, list(map(sp.Integer, range(draw.upper + 1)))) for target in draw.targets)
+            self.values.update(
+                (target, list(map(sp.Integer, range(int(sp.S(draw.upper)) + 1)))) for target in draw.targets
+            )
 
     def _assignments(
         self, symbols: Sequence[sp.Symbol], known: Mapping[sp.Symbol, sp.Expr]
@@ -140,7 +142,7 @@ class Pusher:
         taken = sum(known.get(variable(target, offset_of(free[0])), 0) for target in draw.targets)
         for value in self.values[process_of(free[0])]:
             limits.spend(3000)
-            if len(draw.targets) == 1 or not draw.upper.is_Integer or taken + value <= draw.upper:
+            if len(draw.targets) == 1 or not isinstance(draw.upper, sp.Integer) or taken + value <= draw.upper:
                 yield from self._assignments(free[1:], {**known, free[0]: value})
 
     def order(self, symbol: sp.Symbol) -> tuple[int, int]:

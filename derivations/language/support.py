@@ -69,7 +69,7 @@ class Support:
         self.integer -= {process for process, draw in self.source.items() if draw.law and not draw.law.is_count}
         waiting = [demand.value for demand, _ in model.demands if demand.kind == "count"]
         waiting.append(variable(model.observed))
-        seen = set()
+        seen: set[str] = set()
         while waiting:  # a parameter that is added to a count is a whole number; one that scales it is not
             value = waiting.pop()
             for term in sp.Add.make_args(Ratio.of(value).numerator.expr()):
@@ -206,7 +206,7 @@ class Support:
     def _largest(self, draws: Sequence[Draw]) -> dict[str, int]:
         """The counts that take few enough values to be enumerated."""
         ceilings = {process: self.ceiling(process) for draw in draws for process in draw.targets}
-        return {process: int(bound) for process, bound in ceilings.items() if bound in range(limits.FINITE_VALUES + 1)}
+        return {p: int(n) for p, n in ceilings.items() if n is not None and n in range(limits.FINITE_VALUES + 1)}
 
     def needs(self, value: Ratio, strict: bool = False, unrolls: int = _UNROLLED) -> Needs:
         """Conditions on the parameters under which `value` is >= 0, or > 0, on every path."""
@@ -235,7 +235,8 @@ class Support:
 
     def _of_product(self, constant: sp.Expr, factors: list[tuple[Ratio, int]], strict: bool, unrolls: int) -> Needs:
         """Each factor that holds a variable must keep one sign."""
-        rest, found = Ratio.of(constant), []
+        rest = Ratio.of(constant)
+        found: list[Condition] = []
         for factor, power in factors:
             if not any(map(is_variable, factor.symbols)):
                 rest *= factor**power
