@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,29 @@ _UNIT = 2.0**-53
 _TINY = 2.0**-1074  # what underflow can lose
 
 
+@cache
 def _special(name: str) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        from scipy import special  # only likelihoods need it, and it is slow to import
+    from scipy import special  # only likelihoods need it, and it is slow to import
 
-        return getattr(special, name)(*arguments)
-
-    return call
+    return getattr(special, name)
 
 
 def _float(p: int, q: int) -> np.float64:
     return np.float64(p / q if abs(p) < q * 10**308 else np.inf if p > 0 else -np.inf)
 
 
-def _times_log(count: Any, value: Any) -> Any:
-    return np.where(count == 0, 0.0, count * np.log(value)) if not np.all(value > 0) else count * np.log(value)
+def _unless_zero(count: Any, value: Any) -> Any:
+    """`value`, but 0 where the count is 0; the test is skipped in the usual case, in which nothing is infinite."""
+    return value if math.isfinite(value.sum().real) else np.where(count == 0, 0.0, value)
+
+
+def _log_choose(upper: Any, lower: Any) -> Any:
+    # The beta function keeps its digits for a huge upper index, as a difference of log-gammas does not.
+    return _unless_zero(lower, -np.log1p(upper) - _special("betaln")(upper - lower + 1, lower + 1))
+
+
+def _log_choose_slope(upper: Any, lower: Any) -> Any:
+    return _unless_zero(lower, _special("digamma")(upper + 1) - _special("digamma")(upper - lower + 1))
 
 
 FLOATS: dict[str, Any] = {
@@ -45,15 +54,17 @@ FLOATS: dict[str, Any] = {
     "absolute": np.abs,
     "power": np.power,
     "factorial": lambda x: _special("gamma")(x + 1),
-    "loggamma": _special("gammaln"),
-    "polygamma": lambda n, x: _special("digamma")(x) if n == 0 else _special("polygamma")(n, x),
+    "loggamma": lambda x: _special("gammaln")(x),
     "minimum": lambda *values: reduce(np.minimum, values),
     "maximum": lambda *values: reduce(np.maximum, values),
     "equal": lambda x, y: (x == y) * 1.0,
     "at_most": lambda x, y: (x <= y) * 1.0,
     "below": lambda x, y: (x < y) * 1.0,
-    "where": np.where,
-    "times_log": _times_log,
+    "where": lambda condition, yes, no: np.where(condition, yes, no)[()],
+    "times_log": lambda count, value: _unless_zero(count, count * np.log(value)),
+    "share": lambda count, value: _unless_zero(count, count / value),
+    "log_choose": _log_choose,
+    "log_choose_slope": _log_choose_slope,
 }
 
 

@@ -1,0 +1,1 @@
+"""What the numeric layer needs from a model, still in exact form."""

@@ -1,0 +1,51 @@
+"""Logarithms of probabilities and pgfs, taken factor by factor so that nothing overflows."""
+
+import sympy as sp
+
+from derivations.algebra.functions import Choose
+
+
+class TimesLog(sp.Function):
+    """k·log(p), which is 0 at k = 0 whatever p is."""
+
+    backend_name = "times_log"
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sp.log(self.args[1]) if argindex == 1 else Share(*self.args)
+
+
+class Share(sp.Function):
+    """k/p, which is 0 at k = 0 whatever p is."""
+
+    backend_name = "share"
+
+
+class LogChoose(sp.Function):
+    backend_name = "log_choose"
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return LogChooseSlope(*self.args)
+
+
+class LogChooseSlope(sp.Function):
+    """The derivative in the upper index; the lower one is always a count."""
+
+    backend_name = "log_choose_slope"
+
+
+def logarithm(product: sp.Expr) -> sp.Expr | None:
+    """None unless every factor is a power of a rational function, an exponential, a factorial or a binomial."""
+    terms = []
+    for factor in sp.Mul.make_args(product):
+        base, exponent = factor.as_base_exp()
+        if base is sp.E:
+            terms.append(exponent)
+        elif isinstance(base, sp.factorial):
+            terms.append(exponent * sp.loggamma(base.args[0] + 1))
+        elif isinstance(base, Choose):
+            terms.append(exponent * LogChoose(*base.args))
+        elif base.is_rational_function() and not (base.is_Number and base < 0):
+            terms.append(TimesLog(exponent, base))
+        else:
+            return None
+    return sp.Add(*terms)

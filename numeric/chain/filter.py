@@ -1,0 +1,184 @@
+"""The forward filter on one series. Each distinct transition is computed once, in logarithms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from derivations.language.variables import offset_of, variables_in
+from derivations.model import Model, per_model
+from numeric.chain import kernels
+from numeric.chain.determined import determined_of
+from numeric.chain.layout import Layer, TooManyStatesError, Truncation, compiled_plan, distinct
+from numeric.floats import Floats, Integers
+
+_MOST_WEIGHTS = 2 * 10**8
+
+
+@per_model
+def seen_matrix(model: Model) -> Integers:
+    """Takes the last observations, the latest first, to the carried values that they determine."""
+    plan = compiled_plan(model, True).plan
+    meanings = list(plan.step.meanings.values())
+    matrix = np.zeros((plan.window, len(plan.seen)), np.int64)
+    for column, i in enumerate(plan.seen):
+        for symbol in variables_in(meanings[i]):
+            matrix[-int(offset_of(symbol)), column] = int(meanings[i].coeff(symbol))
+    return matrix
+
+
+def _matches(keys: Integers, wanted: Integers, size: int) -> tuple[Integers, Integers]:
+    """All pairs (i, j) with wanted[i] == keys[j]."""
+    counts = np.bincount(keys, minlength=size)
+    repeats = counts[wanted]
+    if repeats.sum() > _MOST_WEIGHTS // 10:
+        raise TooManyStatesError
+    left = np.repeat(np.arange(len(wanted)), repeats)
+    shift = (np.cumsum(counts) - counts)[wanted] - (np.cumsum(repeats) - repeats)
+    return left, np.argsort(keys, kind="stable")[np.arange(len(left)) + shift[left]]
+
+
+@dataclass
+class Pass:
+    value: float
+    gradient: Floats | None
+    start_visits: Floats
+    weights: Floats | None
+
+
+class Filter:
+    """From `start` states before counts[first], to the end.
+
+    A node is what the observations say of the state at some time, and an edge is a node with the next observation.
+    """
+
+    def __init__(
+        self, model: Model, counts: Integers, first: int, start: Integers, theta: Floats, cut: Truncation
+    ) -> None:
+        self.compiled, self.determined = compiled_plan(model, True), determined_of(model)
+        self.counts, self.first, self.cut, self.start_count = counts, first, cut, len(start)
+        plan, length = self.compiled.plan, len(counts) - first
+        windows = np.empty((length + 1, plan.window + bool(self.determined)), np.int64)
+        for lag in range(plan.window):
+            windows[:, lag] = np.concatenate([np.full(plan.window, -2), counts])[plan.window + first - 1 - lag :][
+                : length + 1
+            ]
+        if self.determined:
+            windows[:, -1] = np.arange(length + 1)
+        nodes, self.node = distinct(windows)
+        self.edges, self.edge = distinct(np.column_stack([self.node[:-1], counts[first:], self.node[1:]]))
+        self.node_count = len(nodes)
+        known = np.column_stack([np.zeros(len(start), np.int64), start])  # rows (node, *state)
+        is_seen = len(plan.seen) == len(plan.state)
+        if is_seen and len(start):
+            complete = np.flatnonzero((nodes >= 0).all(axis=1))
+            states = nodes[complete, : plan.window] @ seen_matrix(model)
+            known = distinct(np.concatenate([known, np.column_stack([complete, states])]))[0]
+        self._connect(known, theta)
+        self.is_direct = is_seen and len(self.states) == self.node_count and len(start) == 1
+        if self.is_direct:  # the state is observed, so the likelihood needs only how often each edge is taken
+            self.taken = np.bincount(self.edge, minlength=len(self.edges)).astype(float)
+        self._links: Any = None
+
+    def _connect(self, known: Integers, theta: Floats) -> None:
+        """Follow the edges until no node gains a state."""
+        done = 0
+        while True:
+            arrivals = self._lay_out(known[done:], theta)
+            grown, which = distinct(np.concatenate([known, arrivals]))
+            if len(grown) == len(known) and done == 0:
+                break
+            known, done = grown, 0 if len(grown) == len(known) else len(known)
+        self.states, self.target = known, which[len(known) :]
+
+    def _lay_out(self, known: Integers, theta: Floats) -> Integers:
+        """Rows are tagged (known row, edge); the edge is attached only once a stage needs the observation."""
+        rows = np.column_stack([np.arange(len(known)), np.full(len(known), -1), known[:, 1:]])
+        self.layers, has_edges = [], False
+
+        def attached(rows: Integers) -> tuple[Integers, Integers]:
+            source, edge = _matches(self.edges[:, 0], known[rows[:, 0], 0], self.node_count)
+            rows = rows[source]
+            rows[:, 1] = edge
+            return rows, source
+
+        with np.errstate(all="ignore"):
+            for stage in self.compiled.stages:
+                source = None
+                if not has_edges and (stage.stage.gain != 0 or stage.covariates):
+                    (rows, source), has_edges = attached(rows), True
+                observed = self.edges[rows[:, 1], 1] if has_edges else None
+                self.layers.append(Layer(stage, rows, 2, theta, self.cut, self.cut.cap, observed, source))
+                rows = self.layers[-1].rows
+        self.final_size = len(rows)
+        rows, final = (rows, np.arange(len(rows))) if has_edges else attached(rows)
+        outputs, observed = self.compiled.outputs(rows[:, 2:], theta), self.edges[rows[:, 1], 1]
+        fits = (outputs[:, -1] == observed) | (observed < 0)
+        fits = np.flatnonzero(fits & (np.abs(outputs) <= 2 * self.cut.cap * outputs.shape[1]).all(axis=1))
+        self.final, self.source, self.by_edge = final[fits], rows[fits, 0], rows[fits, 1]
+        return np.column_stack([self.edges[self.by_edge, 2], outputs[fits, :-1]])
+
+    @property
+    def links(self) -> Any:
+        if self._links is None:
+            sizes = np.bincount(self.states[:, 0], minlength=self.node_count)
+            self.by_node = np.argsort(self.states[:, 0], kind="stable")
+            self.node_start = np.cumsum(sizes) - sizes
+            local = np.empty(len(self.states), np.int64)
+            local[self.by_node] = np.arange(len(local)) - np.repeat(self.node_start, sizes)
+            self.order = np.argsort(self.by_edge, kind="stable")
+            first = np.searchsorted(self.by_edge[self.order], np.arange(len(self.edges) + 1))
+            offsets = np.concatenate([[0], np.cumsum(sizes[self.node])])
+            if offsets[-1] > _MOST_WEIGHTS:
+                raise TooManyStatesError
+            self._links = self.edge, first, local[self.source[self.order]], local[self.target[self.order]], offsets
+        return self._links
+
+    def run(self, theta: Floats, start: Floats, slopes: bool = False, keep: bool = False) -> Pass:
+        """The log-likelihood given the start's log weights. With `keep`, the weights at every time too."""
+        given, moves = (None, []) if self.determined is None else self.determined.values(theta, self.counts, slopes)
+        tables = [layer.logs(theta, slopes, given) for layer in self.layers]
+        weights = [np.zeros(len(self.states))]
+        for layer, (table, _) in zip(self.layers, tables):
+            weights.append(kernels.log_push(layer.runs, table, weights[-1], len(layer.rows)))
+        chances = weights[-1][self.final]
+        if self.is_direct and not keep and len(chances) == len(self.edges):
+            uses, visits, kept = self.taken[self.by_edge], np.ones(1), None
+            value = float(uses @ chances + start[0])
+            final = self.final
+        else:
+            links = self.links
+            value, kept, uses, visits = kernels.scan(links, chances[self.order], start, slopes)
+            final = self.final[self.order]
+        if not slopes or not value > -np.inf:
+            return Pass(value, None, visits, kept)
+        flows, gradient = np.bincount(final, uses, self.final_size), np.zeros(len(theta))
+        for i in reversed(range(len(self.layers))):
+            layer, (table, derivatives) = self.layers[i], tables[i]
+            flows, uses = kernels.flow_back(layer.runs, table, weights[i], weights[i + 1], flows)
+            for j, derivative in zip(layer.compiled.masses.varying, derivatives):
+                if j < len(theta):
+                    gradient[j] += _weighted(uses[:-1], derivative)
+                else:
+                    which = layer.compiled.covariates[j - len(theta)]
+                    gradient += [_weighted(uses[:-1], derivative * move[which, layer.times]) for move in moves]
+        return Pass(value, gradient, visits, kept)
+
+    def filtered(self, theta: Floats, start: Floats) -> tuple[Integers, Integers, Floats]:
+        """For every step from the start's to the last, the states' rows in `states` and their probabilities."""
+        weights, offsets = self.run(theta, start, keep=True).weights, self.links[-1]
+        assert weights is not None
+        step = np.repeat(np.arange(len(self.node)), np.diff(offsets))
+        rows = self.by_node[self.node_start[self.node[step]] + np.arange(len(step)) - offsets[step]]
+        top = np.full(len(self.node), -np.inf)
+        np.maximum.at(top, step, weights)
+        chances = np.exp(weights - top[step])
+        return step, rows, chances / np.bincount(step, chances)[step]
+
+
+def _weighted(uses: Floats, derivative: Any) -> float:
+    """Entries that are never used may have an infinite derivative."""
+    total = uses @ derivative if np.ndim(derivative) else uses.sum() * derivative
+    return float(total if total - total == 0 else np.where(uses > 0, uses * derivative, 0.0).sum())

@@ -1,0 +1,165 @@
+"""Maximum likelihood, full or conditional, from several starts where there can be several maxima."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from derivations.errors import DataError, LimitError, SymcountError
+from derivations.language.variables import variable
+from derivations.model import Model
+from numeric.chain.chain import truncations
+from numeric.estimation.estimate import Estimate, Flags, boundary_of, inverse_information, without
+from numeric.estimation.optimise import Minimum, Objective, hessian, minimise
+from numeric.estimation.starts import best_spread, moment_start, plausible
+from numeric.floats import Floats
+from numeric.likelihood import NO_TRUNCATION, Likelihood, is_observed, needs_truncation, reach, settled
+from numeric.moments import mean_and_variance
+from numeric.region import EDGE, box_of, region_of
+from numeric.series import Series
+
+_ROUGH = 1e-4  # gain at which the exploration of a start ends
+_RIVAL = 2.0  # log-likelihood below the best, within which a maximum may still win once the start is exact
+_MOST_RIVALS = 3
+
+
+class Search:
+    def __init__(self, model: Model, series: Series, free: tuple[str, ...], fixed: Floats, conditional: bool) -> None:
+        self.model, self.series, self.free, self.fixed, self.conditional = model, series, free, fixed, conditional
+        self.box, self.region = box_of(model, free), region_of(model)
+
+    def theta(self, u: Floats) -> Floats:
+        return self.box.at(u, self.fixed)[0]
+
+    def likelihood(self, u: Floats, least_cap: int = 0) -> Likelihood:
+        theta, counts, cut = self.theta(u), self.series.counts, NO_TRUNCATION
+        if needs_truncation(self.model, counts, theta, self.conditional):
+            cut = next(c for c in truncations(self.model, theta, reach(self.model, counts)) if c.cap >= least_cap)
+        return Likelihood(self.model, counts, theta, cut, self.conditional)
+
+    def objective(self, likelihood: Likelihood, slopes: bool = True) -> Objective:
+        def loss(u: Floats) -> tuple[float, Floats]:
+            theta, jacobian = self.box.at(u, self.fixed)
+            if not self.box.is_exact and self.region.violated(theta):
+                return math.inf, np.zeros(len(u))
+            try:
+                value, gradient = likelihood.evaluate(theta, slopes)
+            except SymcountError:  # a trial point too near non-stationarity; the estimate itself is checked again
+                return math.inf, np.zeros(len(u))
+            gradient = -gradient @ jacobian
+            return (-value, gradient) if math.isfinite(gradient.sum()) else (math.inf, np.zeros(len(u)))
+
+        return loss
+
+    def descend(
+        self, likelihood: Likelihood, u: Floats, tolerance: float = 1e-11, start: Floats | None = None
+    ) -> Minimum:
+        return minimise(self.objective(likelihood), u, self.box.low, self.box.high, tolerance, start)
+
+    def is_moderate(self, u: Floats) -> bool:
+        mean = mean_and_variance(self.model, variable(self.model.observed))(self.theta(u))[0]
+        return mean < 3 * self.series.counts.max() + 3
+
+    def explore(self, first: Floats | None, count: int) -> tuple[list[Minimum], Floats]:
+        """The distinct maxima found with the start's law held still, the best first; and a safe point."""
+        points = plausible(self.box, self.series, self.fixed, 5 * count)
+        anchor = points[0] if first is None else first
+        rough = self.likelihood(anchor).frozen(self.theta(anchor))
+        value = self.objective(rough, slopes=False)
+        starts = ([] if first is None else [first]) + best_spread(points, lambda u: value(u)[0], count)
+        found = sorted((self.descend(rough, u, _ROUGH) for u in starts), key=lambda minimum: minimum.value)
+        if not found[0].value < math.inf:
+            raise DataError("the model gives this series probability 0 at every parameter value tried")
+        return [m for i, m in enumerate(found) if not i or 0.01 < m.value - found[i - 1].value < math.inf], anchor
+
+    def polish(self, rough: Minimum, anchor: Floats) -> tuple[Minimum, Likelihood]:
+        u = rough.u
+        for _ in range(20):  # a conditional maximum may be all but non-stationary, which the exact start rules out
+            if (self.conditional and is_observed(self.model)) or self.is_moderate(u):
+                break
+            u = 0.8 * u + 0.2 * anchor
+        likelihood = self.likelihood(u)
+        return self.descend(likelihood, u, start=rough.hessian if u is rough.u else None), likelihood
+
+    def run(self, start: Floats | None, starts: int | None) -> tuple[Minimum, Likelihood, list[float]]:
+        is_plain = is_observed(self.model)
+        first = moment_start(self.box, self.free, self.series, self.fixed) if start is None else None
+        first = first if start is None else self.box.coordinates(start, self.fixed, 0.01)
+        if first is not None and (start is not None or (is_plain and len(self.free) <= 2 and starts is None)):
+            likelihood = self.likelihood(first)
+            best = self.descend(likelihood, first)
+            if best.converged and (start is not None or not boundary_of(self.box, best.u, self.theta(best.u))[2]):
+                return best, likelihood, [-best.value]
+        maxima, anchor = self.explore(first, starts or (len(self.free) if is_plain else 3 * len(self.free)))
+        rivals = [m for m in maxima[:_MOST_RIVALS] if m.value < maxima[0].value + _RIVAL]
+        polished = sorted((self.polish(m, anchor) for m in rivals), key=lambda pair: pair[0].value)
+        return *polished[0], [-m.value for m in (*(pair[0] for pair in polished), *maxima[len(rivals) :])]
+
+    def confirmed(self, best: Minimum, likelihood: Likelihood) -> tuple[Minimum, Likelihood, float, dict[str, object]]:
+        """Search again for as long as a wider truncation changes the maximum."""
+        if likelihood.cut is NO_TRUNCATION:
+            return best, likelihood, -best.value, {}
+        for _ in range(4):
+            (value, _), cap, error = settled(self.model, self.series.counts, self.theta(best.u), self.conditional)
+            if abs(value + best.value) < 1e-6:
+                break
+            likelihood = self.likelihood(best.u, cap or 0)
+            best = self.descend(likelihood, best.u, start=best.hessian)
+        else:
+            best.converged = False
+        return best, likelihood, value, {"truncation": cap, "truncation_error": error}
+
+
+def fit_likelihood(
+    model: Model,
+    series: Series,
+    free: tuple[str, ...],
+    fixed: Floats,
+    conditional: bool,
+    start: Floats | None = None,
+    starts: int | None = None,
+) -> Estimate:
+    search = Search(model, series, free, fixed, conditional)
+    box = search.box
+    best, likelihood, maxima = search.run(start, starts)
+    if not best.value < math.inf:
+        raise LimitError("the stationary start cannot be computed near the maximum; use method 'cml'")
+    best, likelihood, value, details = search.confirmed(best, likelihood)
+    theta, jacobian = box.at(best.u, fixed)
+    held, names, flags = boundary_of(box, best.u, theta)
+    if held.any():
+        theta, value = _on_boundary(search, likelihood, best, theta, value)
+    if not best.converged:
+        flags["no-convergence"] = "the search stopped before it reached a maximum"
+    directions = jacobian[:, ~held]
+
+    def covariance() -> tuple[Floats, Flags]:
+        def objective(part: Floats) -> tuple[float, Floats]:
+            u = best.u.copy()
+            u[~held] = part
+            loss, gradient = search.objective(likelihood)(u)
+            return loss, gradient[~held]
+
+        information = hessian(objective, best.u[~held], box.low[~held], box.high[~held])
+        inverse, open_ones, found = inverse_information(model, information, directions)
+        return without(model, directions @ inverse @ directions.T, names | open_ones), found
+
+    return Estimate(theta, flags, covariance, value, {"maxima": maxima, **details}, directions if held.any() else None)
+
+
+def _on_boundary(
+    search: Search, likelihood: Likelihood, best: Minimum, theta: Floats, value: float
+) -> tuple[Floats, float]:
+    """The box stops just short of the boundary; go the rest of the way where the model is defined there."""
+    u, box = best.u.copy(), search.box
+    for i in np.flatnonzero(((u < 100 * EDGE) & (box.low > 0)) | ((u > 1 - 100 * EDGE) & (box.high < 1))):
+        trial = u.copy()
+        trial[i] = round(u[i])
+        with np.errstate(all="ignore"):
+            moved = search.theta(trial)
+        if np.isfinite(moved).all() and not search.region.violated(moved):
+            gain = best.value - search.objective(likelihood, slopes=False)(trial)[0]
+            if -1e-7 < gain < 1e-4:
+                u, theta = trial, moved
+    return theta, value + best.value - search.objective(likelihood, slopes=False)(u)[0]

@@ -1,0 +1,84 @@
+"""What every estimator returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from derivations.markov.box import limit_laws
+from derivations.model import Model, per_model
+from numeric.floats import Floats, fast
+from numeric.region import Box, region_of
+
+Flags = dict[str, str]  # a short code, and what it means for this fit
+_AT_LIMIT = 1e-4
+_ON_BOUNDARY = 1e-6
+_SINGULAR = 1e-7
+
+
+@dataclass
+class Estimate:
+    theta: Floats
+    flags: Flags
+    covariance: Callable[[], tuple[Floats, Flags]]  # over all parameters, nan where it is refused
+    loglik: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    directions: Floats | None = None  # in which the estimate is free to move, if a boundary holds it in others
+
+
+def refused(size: int, reason: str) -> tuple[Floats, Flags]:
+    return np.full((size, size), np.nan), {"no-standard-errors": f"no standard errors: {reason}"}
+
+
+@per_model
+def _limit_gaps(model: Model) -> list[tuple[Any, set[str], str]]:
+    return [
+        (fast(model.symbols, [gap.expr()]), names, f"the {law} law has reached its {limit} boundary")
+        for gap, names, law, limit in limit_laws(model)
+    ]
+
+
+def at_limit_laws(model: Model, theta: Floats) -> list[tuple[set[str], str]]:
+    """The parameters of each law that is at its limiting case or beyond it, and a sentence on that."""
+    return [(names, words) for gap, names, words in _limit_gaps(model) if gap(*theta)[0] < _AT_LIMIT]
+
+
+def boundary_of(box: Box, u: Floats, theta: Floats) -> tuple[Any, set[str], Flags]:
+    """Which coordinates are held by a boundary, the parameters concerned, and the flag."""
+    model, region = box.model, region_of(box.model)
+    held = (u < box.low + _ON_BOUNDARY) | (u > box.high - _ON_BOUNDARY)
+    names, sentences = {model.parameters[p] for p, is_held in zip(box.positions, held) if is_held}, []
+    if names:
+        tight = [c for c, margin in zip(region.conditions, region.margins(theta)) if margin < 10 * _ON_BOUNDARY]
+        tight = [c for c in tight if names.intersection(map(str, c.value.symbols))]
+        edge = f"at the edge of {region.describe(tight)}" if tight else "unbounded"
+        sentences.append(f"{', '.join(sorted(names))} is on the boundary ({edge})")
+    for limited, words in at_limit_laws(model, theta):
+        free = limited.intersection(model.parameters[p] for p in box.positions)
+        names |= free
+        sentences = [*sentences, f"{words}: the data show no overdispersion beyond it"] if free else sentences
+        held |= np.array([model.parameters[p] in free for p in box.positions]) & ~box.is_wide
+    return held, names, {"boundary": "; ".join(sentences)} if sentences else {}
+
+
+def inverse_information(model: Model, information: Floats, directions: Floats) -> tuple[Floats, set[str], Flags]:
+    """The inverse in the given directions; and the parameters that move where there is no information."""
+    size = np.sqrt(np.maximum(np.diag(information), 1e-300))
+    is_flat = np.diag(information) < 1e-9 * max(1.0, np.diag(information).max(initial=0.0)) ** 0.5
+    scale = np.where(is_flat, 1.0, 1 / size)
+    values, vectors = np.linalg.eigh(information * np.outer(scale * ~is_flat, scale * ~is_flat))
+    vectors, is_null = vectors * scale[:, None], values < _SINGULAR
+    inverse = (vectors[:, ~is_null] / values[~is_null]) @ vectors[:, ~is_null].T
+    reach = np.abs(directions * scale).max(axis=1, initial=0.0)
+    moves = np.abs(directions @ vectors[:, is_null]).max(axis=1, initial=0.0) > 1e-3 * np.maximum(reach, 1e-300)
+    names = {name for name, does in zip(model.parameters, moves) if does}
+    flags = {"unidentified": f"{', '.join(sorted(names))} cannot be identified from these data"} if names else {}
+    return inverse, names, flags
+
+
+def without(model: Model, covariance: Floats, names: set[str]) -> Floats:
+    keep = np.array([np.nan if name in names else 1.0 for name in model.parameters])
+    return covariance * np.outer(keep, keep)
