@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,6 @@ import sympy as sp
 
 from derivations.engine.context import Context
 from derivations.engine.lags import long_run_covariance
-from derivations.errors import SymcountError
 from derivations.language.variables import variable
 from derivations.model import Model, per_model
 from numeric.floats import Floats, Integers
@@ -19,9 +18,8 @@ from numeric.region import region_of
 from numeric.series import MISSING, Series
 from numeric.simulation import simulator_of
 
-TRUSTED_FROM = 25.0  # effective sample size
-REACH = 1.2  # standard errors, by which the estimate is moved towards greater persistence
-_ENOUGH_EXCEEDANCES = 30
+TRUSTED_FROM = 30.0  # effective sample size
+REACH = 1.645  # standard errors, by which the estimate is moved towards greater persistence: a one-sided 95% bound
 
 
 @per_model
@@ -36,9 +34,22 @@ def _inflation(model: Model) -> Vector:
 
 
 def effective_size(model: Model, theta: Floats, length: int) -> float:
-    """The number of independent values whose mean is as precise: T(1 - α)/(1 + α) for an INAR(1). nan without a variance."""
+    """The number of independent values whose mean is as precise: T(1 - α)/(1 + α) for an INAR(1).
+
+    It is nan where there is no variance.
+    """
     inflation = _inflation(model)
-    return np.nan if inflation.failing(theta) else float(length / inflation(theta)[0])
+    return np.nan if inflation.failing(theta) else length / max(float(inflation(theta)[0]), 1e-12)
+
+
+def surprise(model: Model, theta: Floats, statistic: float, cells: int) -> float:
+    """A normal score that ranks bootstrap replications, and depends far less on the parameters than the statistic.
+
+    It needs no chain. Once the mean is fitted, the weights average about (3 + the mean's variance inflation)/4.
+    """
+    weight = (3 + np.fmax(1 / effective_size(model, theta, 1), 1.0)) / 4
+    spread = 2 / (9 * (cells - 1))  # Wilson and Hilferty's cube root
+    return float((np.cbrt(statistic / weight / (cells - 1)) - 1 + spread) / np.sqrt(spread))
 
 
 def more_persistent(model: Model, theta: Floats, covariance: Floats) -> Floats:
@@ -75,18 +86,17 @@ class Simulated:
     failed: int
 
 
-def bootstrap_pvalue(paths: Iterator[Integers], is_as_extreme: Callable[[Integers], bool]) -> Simulated:
-    """Besag and Clifford's sequential test, which stops once the p-value is clearly large.
+def bootstrap_pvalue(outcomes: Iterable[bool | None], enough: int) -> Simulated:
+    """Besag and Clifford's sequential test, which stops once `enough` replications were as extreme as the data.
 
-    A replication that cannot be fitted or tested is counted and left out, as the data themselves could be.
+    None stands for one that could not be fitted or tested. It is counted and left out, as the data could have been.
     """
     done = failed = exceeding = 0
-    for path in (path for batch in paths for path in batch):
-        try:
-            exceeding += is_as_extreme(path)
-            done += 1
-        except SymcountError:
+    for outcome in outcomes:
+        if outcome is None:
             failed += 1
-        if exceeding == _ENOUGH_EXCEEDANCES:
+            continue
+        done, exceeding = done + 1, exceeding + outcome
+        if exceeding == enough:
             return Simulated(exceeding / done, done, failed)
     return Simulated((exceeding + 1) / (done + 1), done, failed)

@@ -33,6 +33,11 @@ class Cells:
     def counts(self, values: Integers) -> Integers:
         return np.bincount(self.of(values), minlength=len(self))
 
+    def tables(self, paths: Integers) -> Integers:
+        """The counts of each row."""
+        places = self.of(paths) + len(self) * np.arange(len(paths))[:, None]
+        return np.bincount(places.ravel(), minlength=len(paths) * len(self)).reshape(len(paths), len(self))
+
     @property
     def labels(self) -> list[str]:
         inner = (str(top) if top == below + 1 else f"{below + 1}-{top}" for below, top in zip(self.tops, self.tops[1:]))

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from derivations.errors import ParameterError, UnsupportedError
+from derivations.language.variables import variable
 from derivations.model import Model
-from numeric.chain.chain import Chain, converged, shape_of
+from numeric.chain.chain import Chain, converged, shape_of, truncations
 from numeric.chain.determined import determined_of
 from numeric.chain.layout import Truncation, compiled_plan
 from numeric.chain.longrun import Window, long_run, weigh, window_of
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats
 from numeric.marginals import lagged_by_formula, marginal, trimmed
+from numeric.moments import mean_and_variance
 from numeric.region import box_of
 from numeric.testing.cells import Cells
 from numeric.testing.information import exact_information, simulated_information
@@ -64,8 +67,7 @@ def fluctuation(
         simulated = simulated_information(model, theta, directions, path)
     derived = equations.moments(theta) if equations else None
 
-    def compute(cut: Truncation) -> Fluctuation:
-        chain = Chain(shape_of(model, theta, cut), theta, is_estimated)
+    def on(chain: Chain) -> Fluctuation:
         own = windows(chain)
         size = len(own)
         means, joint = long_run(
@@ -81,7 +83,18 @@ def fluctuation(
             return Fluctuation(means, specified, moved @ joint @ moved.T, slopes)
         # The score's long-run covariance with any mean is that mean's gradient.
         information = directions.T @ exact_information(chain) @ directions if simulated is None else simulated
-        return Fluctuation(means, specified, specified - slopes @ _inverse(information) @ slopes.T, slopes)
+        fitted = slopes @ _inverse(information) @ slopes.T
+        covariance = specified - fitted if simulated is None else _remainder(specified, fitted)
+        return Fluctuation(means, specified, covariance, slopes)
+
+    first = next(truncations(model, theta, least))
+    narrowest = Chain(shape_of(model, theta, first), theta, is_estimated)
+    # A chain that has the derived mean and variance has lost nothing, which saves the comparison with a wider one.
+    if (error := math.inf if first.grids else _moment_error(model, narrowest)) <= tolerance / 100:
+        return replace(on(narrowest), cap=first.cap, error=error)
+
+    def compute(cut: Truncation) -> Fluctuation:
+        return on(narrowest if cut.cap == first.cap else Chain(shape_of(model, theta, cut), theta, is_estimated))
 
     def scaled(found: Fluctuation) -> Floats:
         size = np.sqrt(np.maximum(np.diag(found.specified), 1e-300))
@@ -89,6 +102,14 @@ def fluctuation(
 
     found, cap, error = converged(model, theta, compute, scaled, least, tolerance)
     return replace(found, cap=cap, error=error)
+
+
+def _moment_error(model: Model, chain: Chain) -> float:
+    mean, variance = mean_and_variance(model, variable(model.observed))(chain.theta)
+    if not 0 < variance < math.inf:
+        return math.inf
+    scores = (chain.observed - mean) / math.sqrt(variance)
+    return float(abs(chain.stationary @ scores) + abs(chain.stationary @ scores**2 - 1))
 
 
 def _inverse(information: Floats) -> Floats:
@@ -99,6 +120,17 @@ def _inverse(information: Floats) -> Floats:
     return (vectors / values[values > 1e-10]) @ vectors.T
 
 
+def _remainder(whole: Floats, part: Floats) -> Floats:
+    """whole - part, where noise in a simulated information may have made the part too large in some direction."""
+    scale = np.sqrt(np.maximum(np.diag(whole), 1e-300))
+    values, vectors = np.linalg.eigh(whole / np.outer(scale, scale))
+    vectors, roots = vectors[:, values > 1e-9], np.sqrt(values[values > 1e-9])
+    whiten = vectors / roots / scale[:, None]
+    shares, axes = np.linalg.eigh(whiten.T @ part @ whiten)
+    factor = (vectors * roots * scale[:, None]) @ axes
+    return (factor * np.maximum(1 - shares, 0.0)) @ factor.T
+
+
 class NullLaw(WeightedChi2):
     """The limit law of a Cressie–Read statistic.
 
@@ -107,7 +139,7 @@ class NullLaw(WeightedChi2):
         probabilities: Their probabilities.
         covariance: The limit of T·Cov(observed - fitted cell frequencies).
         truncation: The largest count in the chain behind it.
-        truncation_error: How much the last widening of that chain changed the correlations.
+        truncation_error: How far that chain is from the derived moments, or else what its last widening changed.
     """
 
     def __init__(self, cells: Cells, found: Fluctuation) -> None:

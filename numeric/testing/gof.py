@@ -16,6 +16,7 @@ from derivations.source import as_model
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats, Integers
 from numeric.forecasts import check_level
+from numeric.likelihood import is_observed
 from numeric.marginals import marginal
 from numeric.region import as_params, region_of
 from numeric.reports import Report, cell, text_table
@@ -24,20 +25,26 @@ from numeric.simulation import generator_of, whole_number
 from numeric.testing import calibration
 from numeric.testing.cells import DIVERGENCES, Cells, chosen_cells, divergence, divergence_index, given_cells
 from numeric.testing.frequencies import NullLaw, check_cells, null_law, null_law_by_formula
-from numeric.testing.weighted_chi2 import WeightedChi2
 
 if TYPE_CHECKING:
     from numeric.estimation.fit import Fit
 
 CALIBRATIONS = ("auto", "asymptotic", "confidence-set", "bootstrap")
-_FINE = 1e-6  # change on widening a truncation; the error left is far smaller
-_ROUGH = 1e-3  # tolerance on a truncation whose result only ranks replications
+_FINE = 1e-4  # change on widening a truncation; the error left is far smaller
+_ROUGH = 1e-2  # the same, for the law at the edge of a confidence set
+# The most replications, and how many as extreme as the data end the simulation early.
+_REFITS, _DRAWS = (499, 20), (1999, 100)
 
 
 def _chi2_tail(statistic: float, freedom: int) -> float:
     from scipy.special import chdtrc
 
     return float(chdtrc(freedom, statistic)) if freedom > 0 else math.nan
+
+
+@lru_cache(maxsize=16)
+def _specified_marginal(model: Model, theta: tuple[float, ...], tolerance: float) -> Floats:
+    return marginal(model, np.array(theta), tolerance)
 
 
 @lru_cache(maxsize=16)
@@ -72,6 +79,7 @@ class GofTest(Report):
     ) -> None:
         if method not in CALIBRATIONS:
             raise ParameterError(f"calibration must be one of {', '.join(CALIBRATIONS)}; got {method!r}")
+        replications = None if replications is None else whole_number(replications, "replications", 19)
         self.fit, self.model, self._series, self._index = fit, fit.model, fit.series, divergence_index(statistic)
         markov_step(self.model, True)
         self.divergence = next(
@@ -80,7 +88,7 @@ class GofTest(Report):
         self._theta = fit.estimator.admissible(fit.series, fit.estimate)
         self.params = as_params(self.model, self._theta)
         self._given = None if cells is None else given_cells(cells)
-        self._cells, self.observed, self.expected, self.statistic = self._table(fit.series, self._theta, _FINE)
+        self._cells, self.observed, self.expected, self.statistic = self._table(fit.series, self._theta, _FINE / 100)
         self.cells = self._cells.labels
         self.effective_size = calibration.effective_size(self.model, self._theta, len(fit.series.present))
         self.null, obstacle = self._limit_law(method)
@@ -98,8 +106,12 @@ class GofTest(Report):
             self.pvalue = self.asymptotic_pvalue if self.calibration == "asymptotic" else self._over_confidence_set()
 
     def _table(self, series: Series, theta: Floats, tolerance: float) -> tuple[Cells, Integers, Floats, float]:
-        masses, length = marginal(self.model, theta, tolerance), len(series.present)
-        cells = self._given or chosen_cells(masses, length, 3 if self.fit.estimator.free else 2)
+        length = len(series.present)
+        if self.fit.estimator.free:
+            masses, fewest = marginal(self.model, theta, tolerance), 3
+        else:
+            masses, fewest = _specified_marginal(self.model, tuple(theta), tolerance), 2
+        cells = self._given or chosen_cells(masses, length, fewest)
         check_cells(cells, probabilities := cells.totals(masses))
         observed = cells.counts(series.present)
         return cells, observed, length * probabilities, float(divergence(observed, length * probabilities, self._index))
@@ -110,79 +122,74 @@ class GofTest(Report):
                 raise UnsupportedError("the limit law needs a series without missing values")
             if not self.fit.estimator.free:
                 return _specified_law(self.model, tuple(self._theta), self._cells), ""
-            directions = self.fit.estimate.directions
-            return null_law(self.model, self._theta, self._cells, self.fit.estimator, directions, tolerance=_FINE), ""
+            return self._fitted_law(self._theta, _FINE), ""
         except (UnsupportedError, LimitError) as error:
             if method in ("asymptotic", "confidence-set"):
                 raise
             return None, error.message
 
+    def _fitted_law(self, theta: Floats, tolerance: float) -> NullLaw:
+        # A simulated information need only be precise beside the estimate at which it is taken.
+        path = min(max(4 * len(self._series), 4_000), 100_000)
+        estimator, directions = self.fit.estimator, self.fit.estimate.directions
+        return null_law(self.model, theta, self._cells, estimator, directions, tolerance=tolerance, path=path)
+
     def _choose(self, obstacle: str) -> tuple[str, str]:
         if self.null is None:
             return "bootstrap", obstacle
-        size = self.effective_size
-        size = len(self._series) / self.null.largest_if_specified if math.isnan(size) else size
-        is_short, flags = size < calibration.TRUSTED_FROM, self.fit.estimate.flags
-        short = f"the effective sample size, {size:.3g}, is below {calibration.TRUSTED_FROM:g}"
+        flags, size, least = self.fit.estimate.flags, self.effective_size, calibration.TRUSTED_FROM
         if flags.keys() & {"inadmissible", "no-solution"}:
-            return (
-                "bootstrap",
-                "the estimate is not an admissible solution, so the nearest point of the region is tested",
-            )
-        if "boundary" in flags:
-            return "bootstrap", "the estimate is on the boundary of the region"
-        if is_short:
-            has_errors = self.fit.estimator.free and "no-standard-errors" not in self.fit.flags
-            return "confidence-set" if has_errors and not math.isnan(self.effective_size) else "bootstrap", short
+            return "bootstrap", "the estimate is not an admissible solution, so the region's nearest point is tested"
         if self.expected.min() < 1 or math.isinf(self.statistic):
             return "bootstrap", "a cell is empty or has an expected count below 1"
-        return "asymptotic", f"the effective sample size, {size:.3g}, is large enough"
+        by_cells = len(self._series) / self.null.largest_if_specified
+        if size < least:
+            has_errors = self.fit.estimator.free and "no-standard-errors" not in self.fit.flags
+            reason = f"the effective sample size, {size:.3g}, is below {least:g}"
+            return "confidence-set" if has_errors else "bootstrap", reason
+        if by_cells < (least if math.isnan(size) else least / 2):  # an alternating series has a precise mean
+            return "bootstrap", f"the effective sample size of the cell frequencies is only {by_cells:.3g}"
+        if "boundary" in flags:
+            reason = "the estimate is on the boundary of the region"
+            # What a likelihood leaves unfitted is independent of its estimate, so the law with the boundary's
+            # parameters counted as known is safe. It stands in where each refit would need a large chain.
+            if self.fit.estimator.is_likelihood and not (is_observed(self.model) and self.model.lag <= 1):
+                return "confidence-set", f"{reason}, and the parameters there are counted as known"
+            return "bootstrap", reason
+        return "asymptotic", f"the effective sample size, {by_cells if math.isnan(size) else size:.0f}, is large enough"
 
     def _over_confidence_set(self) -> float:
         """A short series understates its own dependence, so the law is also taken where dependence is stronger."""
         far = calibration.more_persistent(self.model, self._theta, self.fit.full_covariance)
+        if far is self._theta:
+            return self.asymptotic_pvalue
         try:
-            law = null_law(
-                self.model, far, self._cells, self.fit.estimator, self.fit.estimate.directions, tolerance=_ROUGH
-            )
+            law = self._fitted_law(far, _ROUGH)
         except UnsupportedError:  # the estimator's moments fail there; the law for known parameters is wider still
             law = null_law(self.model, far, self._cells, None, tolerance=_ROUGH)
         return max(self.asymptotic_pvalue, float(law.sf(self.statistic)))
 
     def _bootstrap(self, replications: int | None, generator: np.random.Generator) -> calibration.Simulated:
-        estimator = self.fit.estimator
-        count = (
-            (499 if estimator.free else 1999)
-            if replications is None
-            else whole_number(replications, "replications", 19)
-        )
-        paths = calibration.simulated_like(self.model, self._theta, self._series, count, generator)
+        model, estimator = self.model, self.fit.estimator
+        most, enough = _REFITS if estimator.free else _DRAWS
+        if replications is not None:  # all of them are run
+            most = enough = replications
+        batches = calibration.simulated_like(model, self._theta, self._series, most, generator)
         if not estimator.free:  # a Monte Carlo test, whose level is exact
-            tables = np.array([self._cells.counts(path[path >= 0]) for batch in paths for path in batch])
-            exceeding = (divergence(tables, self.expected, self._index) >= self.statistic * (1 - 1e-12)).sum()
-            return calibration.Simulated((int(exceeding) + 1) / (count + 1), count, 0)
+            tables = (self._cells.tables(batch[:, self._series.counts >= 0]) for batch in batches)
+            hits = (divergence(table, self.expected, self._index) >= self.statistic * (1 - 1e-12) for table in tables)
+            return calibration.bootstrap_pvalue((hit for batch in hits for hit in batch.tolist()), enough)
+        own = calibration.surprise(model, self._theta, self.statistic, len(self._cells))
 
-        def by_limit_law(theta: Floats, cells: Cells, statistic: float) -> float:
-            return float(null_law(self.model, theta, cells, None, tolerance=math.inf).logsf(statistic))
+        def is_as_extreme(series: Series) -> bool | None:
+            try:
+                theta = estimator.admissible(series, estimator.estimate(series, self._theta))
+                cells, _, _, statistic = self._table(series, theta, math.inf)
+            except SymcountError:
+                return None
+            return calibration.surprise(model, theta, statistic, len(cells)) >= own - 1e-6
 
-        def by_textbook(_: Floats, cells: Cells, statistic: float) -> float:
-            return float(WeightedChi2(np.ones(len(cells) - 1)).logsf(statistic))
-
-        # Replications are ranked by a p-value, which depends far less on the parameters than the statistic does.
-        pivot = by_limit_law
-        try:
-            own = pivot(self._theta, self._cells, self.statistic)
-        except LimitError:
-            pivot = by_textbook  # type: ignore[assignment]
-            own = pivot(self._theta, self._cells, self.statistic)
-
-        def is_as_extreme(path: Integers) -> bool:
-            series = Series(path)
-            theta = estimator.admissible(series, estimator.estimate(series, self._theta))
-            cells, _, _, statistic = self._table(series, theta, math.inf)
-            return pivot(theta, cells, statistic) <= own
-
-        found = calibration.bootstrap_pvalue(paths, is_as_extreme)
+        found = calibration.bootstrap_pvalue((is_as_extreme(Series(x)) for batch in batches for x in batch), enough)
         if found.replications < found.failed:
             raise SymcountError(f"the bootstrap failed: {found.failed} of its series could not be fitted or tested")
         return found
