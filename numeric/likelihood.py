@@ -15,7 +15,7 @@ from derivations.model import Model, per_model
 from derivations.source import as_model
 from numeric.chain.chain import converged
 from numeric.chain.determined import determined_of
-from numeric.chain.filter import Filter, seen_matrix
+from numeric.chain.filter import Filter, Pass, seen_matrix
 from numeric.chain.layout import UNBOUNDED, Truncation, compiled_plan
 from numeric.chain.start import FromChain, Given, Inverted, Named, Start, named_marginal
 from numeric.chain.transform import transform_of
@@ -45,6 +45,15 @@ class Part:
     filter: Filter
     sign: int = 1
 
+    def run(self, theta: Floats, slopes: bool) -> tuple[Pass, Floats, Any]:
+        """The filter's pass, the start's log weights, and their derivatives."""
+        weights, moves = self.start.logs(theta, slopes)
+        found = self.filter.run(theta, weights, slopes)
+        if isinstance(self.start, FromChain) and self.start.is_blurred(weights, found.start_visits):
+            weights, moves = self.start.sharp_logs(theta, slopes)
+            found = self.filter.run(theta, weights, slopes)
+        return found, weights, moves
+
 
 class Likelihood:
     """Its structure is fixed when it is made; only the real-valued parameters may change afterwards."""
@@ -64,16 +73,18 @@ class Likelihood:
         for phase in range(min(period, len(counts))):
             times = np.arange(phase, len(counts), period)
             own = counts[times]
+            # Where the data bound every draw, only the start is truncated: a cap would rule out a later peak.
+            within = NO_TRUNCATION if is_observed(model) and own.min() >= 0 else cut
             if conditional and is_observed(model) and not determined_of(model) and own[:given].min(initial=0) >= 0:
                 states = (own[:given][::-1][: plan.window] @ seen_matrix(model))[None]
-                self.parts.append(Part(times, Given(states), Filter(model, own, given, states, theta, cut)))
+                self.parts.append(Part(times, Given(states), Filter(model, own, given, states, theta, within)))
                 continue
             for sign, end in ((1, len(own)), (-1, given)):
                 if (present := np.flatnonzero(own[:end] >= 0)).size:
                     kept = slice(present[0], end)
                     start, first = self._start(own[kept], theta)
                     self.parts.append(
-                        Part(times[kept], start, Filter(model, own[kept], first, start.states, theta, cut), sign)
+                        Part(times[kept], start, Filter(model, own[kept], first, start.states, theta, within), sign)
                     )
 
     def _start(self, counts: Integers, theta: Floats) -> tuple[Start, int]:
@@ -105,8 +116,7 @@ class Likelihood:
             for part in self.parts:
                 if not len(part.start.states):
                     return -math.inf, gradient
-                start, moves = part.start.logs(theta, slopes)
-                found = part.filter.run(theta, start, slopes)
+                found, _, moves = part.run(theta, slopes)
                 if not found.value > -math.inf:
                     return -math.inf, gradient
                 value += part.sign * found.value

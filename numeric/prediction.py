@@ -15,6 +15,7 @@ from numeric.chain.chain import Step, converged, gather
 from numeric.chain.determined import determined_of
 from numeric.chain.filter import seen_matrix
 from numeric.chain.layout import Layer, TooManyStatesError, Truncation, compiled_plan, distinct
+from numeric.chain.start import FromChain
 from numeric.chain.transform import transform_of
 from numeric.floats import Floats, Integers, fast
 from numeric.likelihood import NO_TRUNCATION, Likelihood, Part, is_observed, needs_truncation
@@ -32,7 +33,9 @@ def _moments(model: Model) -> Callable[..., tuple[Any, ...]]:
 def _filtered(part: Part, theta: Floats) -> tuple[Integers, Integers, Floats]:
     """Which step, state and probability; step s is before the part's value `first + s`."""
     with np.errstate(all="ignore"):
-        step, rows, chances = part.filter.filtered(theta, part.start.logs(theta, False)[0])
+        is_solved = isinstance(part.start, FromChain)
+        start = part.run(theta, False)[1] if is_solved else part.start.logs(theta, False)[0]
+        step, rows, chances = part.filter.filtered(theta, start)
     return step, part.filter.states[rows, 1:], chances
 
 
@@ -46,8 +49,11 @@ def predictive_moments(likelihood: Likelihood, theta: Floats, length: int) -> Fl
         given = determined.values(theta, part.filter.counts, False)[0][:, step[inside]] if determined else []
         with np.errstate(all="ignore"):
             mean, variance = _moments(model)(*theta, *states[inside].T.astype(float), *given)
-        first, second = (np.bincount(step[inside], chances[inside] * v, len(times)) for v in (mean, variance + mean**2))
-        result[:, times] = first, second - first**2
+        centre = np.bincount(step[inside], chances[inside] * mean, len(times))
+        spread = variance + (mean - centre[step[inside]]) ** 2
+        result[:, times] = centre, np.bincount(step[inside], chances[inside] * spread, len(times))
+    if determined_of(model):  # these rest on the values assumed before the series
+        result[:, : model.lag] = np.nan
     return result
 
 
@@ -157,7 +163,29 @@ def future_laws(model: Model, theta: Floats, counts: Integers, horizon: int) -> 
         return _padded([laws[time] for time in sorted(laws)])
 
     tolerance = 1e-10 if determined_of(model) else 5e-13
-    return trimmed(converged(model, theta, compute, least=int(counts.max()), tolerance=tolerance)[0])
+    is_local = is_observed(model) and length > model.lag and bool(counts.min() >= 0)
+    least = int(counts[-model.lag :].max() if is_local else counts.max())
+    return trimmed(converged(model, theta, compute, least=least, tolerance=tolerance, is_local=is_local)[0])
+
+
+def _determined_laws(model: Model, theta: Floats, counts: Integers, times: Integers, cut: Truncation) -> Floats:
+    """One step needs no grid, since the past gives the real-valued state."""
+    determined, compiled = determined_of(model), compiled_plan(model, True)
+    assert determined is not None
+    if len(times) * cut.cap > _MOST_CELLS:
+        raise TooManyStatesError
+    given, laws = determined.values(theta, counts, False)[0], []
+    for batch in np.array_split(times, 1 + len(times) * cut.cap // 10**6):
+        rows, layers = batch[:, None], []
+        with np.errstate(all="ignore"):
+            for stage in compiled.stages:
+                layers.append(Layer(stage, rows, 1, theta, cut, cut.cap))
+                rows = layers[-1].rows
+        weights = Step(layers, theta, False, given).through(np.ones((1, len(batch))))
+        values = compiled.outputs(rows[:, 1:], theta)[:, -1]
+        width = int(values.max()) + 1
+        laws += list(gather(weights, (rows[:, 0] - batch[0]) * width + values, len(batch) * width).reshape(-1, width))
+    return _padded(laws)
 
 
 def one_step_laws(model: Model, theta: Floats, counts: Integers) -> tuple[Integers, Floats]:
@@ -174,12 +202,11 @@ def one_step_laws(model: Model, theta: Floats, counts: Integers) -> tuple[Intege
         likelihood = _filter_at(model, counts, theta, cut)
         if determined_of(model):
             times = np.arange(model.lag, len(counts))
-            which, states, chances = _on_grid(model, theta, counts, times, cut)
-            at = times[which]
-        else:
-            pieces = [(part.times[part.filter.first :], *_filtered(part, theta)) for part in likelihood.parts]
-            kept = [(times[s[s < len(times)]], x[s < len(times)], c[s < len(times)]) for times, s, x, c in pieces]
-            at, states, chances = (np.concatenate(column) for column in zip(*kept))
+            found[:] = [times]
+            return _determined_laws(model, theta, counts, times, cut)
+        pieces = [(part.times[part.filter.first :], *_filtered(part, theta)) for part in likelihood.parts]
+        kept = [(times[s[s < len(times)]], x[s < len(times)], c[s < len(times)]) for times, s, x, c in pieces]
+        at, states, chances = (np.concatenate(column) for column in zip(*kept))
         times, which = np.unique(at, return_inverse=True)
         states, kinds = distinct(states)
         rows, weights = _next(
@@ -192,7 +219,7 @@ def one_step_laws(model: Model, theta: Floats, counts: Integers) -> tuple[Intege
         found[:] = [times]
         return coo_array((chances, (which, kinds)), (len(times), len(states))).tocsr() @ given_state
 
-    laws = converged(model, theta, compute, least=int(counts.max()), tolerance=1e-8)[0]
+    laws = converged(model, theta, compute, least=int(counts.max()), tolerance=1e-8, is_local=is_observed(model))[0]
     if not len(found[0]):
         raise LimitError("the series is too short to predict any of its values")
     return found[0], np.maximum(laws, 0.0)

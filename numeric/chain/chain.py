@@ -26,6 +26,7 @@ _TAIL = 1e-17
 _KEPT_SHAPES = 12
 TOLERANCE = 1e-9
 _WORST_ACCEPTED = 1e-5
+_WIDE = 200
 
 
 class Shape:
@@ -71,10 +72,10 @@ class Shape:
 class Step:
     """Layers with their tables at one parameter value."""
 
-    def __init__(self, layers: Sequence[Layer], theta: Floats, slopes: bool) -> None:
+    def __init__(self, layers: Sequence[Layer], theta: Floats, slopes: bool, covariates: Any = None) -> None:
         self.layers = layers
         with np.errstate(all="ignore"):
-            self.tables = [layer.tables(theta, slopes) for layer in layers]
+            self.tables = [layer.tables(theta, slopes, covariates) for layer in layers]
         self.beyond = [kernels.left_over(la.runs, la.is_cut, table) for la, table in zip(layers, self.tables)]
 
     def through(self, weights: Floats, first: int = 0, last: int | None = None, derive: bool = False) -> Floats:
@@ -172,13 +173,17 @@ def _rounded_up(size: float) -> int:
     return math.ceil(size / power) * power
 
 
-def truncations(model: Model, theta: Floats, least: int = 0) -> Iterator[Truncation]:
-    """Ever wider truncations that reach `least`, starting from one that the moments suggest."""
+def truncations(model: Model, theta: Floats, least: int = 0, is_local: bool = False) -> Iterator[Truncation]:
+    """Ever wider truncations that reach `least`, starting from one that the moments suggest.
+
+    A few steps from a known state are local: they need no room for a stationary law that may lie far away.
+    """
     compiled = compiled_plan(model)
     mean, variance = mean_and_variance(model, variable(model.observed))(theta)
     spread = math.sqrt(variance) if math.isfinite(variance) else 2 * mean + 2
     ceiling = region_of(model).ceiling(theta)
-    cap = _rounded_up(min(max(mean + 8 * spread + 8, 1.25 * least + 10), ceiling, limits.STATES))
+    usual = min(mean + 8 * spread + 8, least + 12 * math.sqrt(least) + 50 if is_local else math.inf)
+    cap = _rounded_up(min(max(usual, 1.25 * least + 10), ceiling, limits.STATES))
     for level in range(64):
         if cap > limits.STATES:
             raise TooManyStatesError
@@ -201,7 +206,7 @@ def _grid(model: Model, process: str, theta: Floats, cap: int, level: int) -> Gr
         raise UnsupportedError(f"the real-valued state {process} can be negative, so it has no grid")
     scale = mean_and_variance(model, variable(process))(theta)[0]
     top = cap * scale / max(mean_and_variance(model, variable(model.observed))(theta)[0], 1e-300)
-    return Grid(top, int((5 + 2 * level) * math.sqrt(cap)))
+    return Grid(top, int(min(10 + 5 * level, 25) * math.sqrt(cap)))
 
 
 def shape_of(model: Model, theta: Floats, cut: Truncation) -> Shape:
@@ -226,15 +231,18 @@ def converged(
     numbers: Callable[[Result], Any] = np.asarray,
     least: int = 0,
     tolerance: float = TOLERANCE,
+    is_local: bool = False,
 ) -> tuple[Result, int, float]:
     """Widen the truncation until the result stops changing. Returns it, the cap, and the last change."""
     best: tuple[Result, int, float] | None = None
     try:
-        for cut in truncations(model, theta, least):
+        for cut in truncations(model, theta, least, is_local):
             result = compute(cut)
             change = math.inf if best is None else _distance(numbers(best[0]), numbers(result))
+            # Under a power-law tail each further digit costs ten times the work, so the last three are given up.
+            is_slow = best is not None and cut.cap >= _WIDE and change > 1e-3 * best[2]
             best = result, cut.cap, change
-            if change <= tolerance:
+            if change <= tolerance or (is_slow and change <= min(1e3 * tolerance, _WORST_ACCEPTED)):
                 break
     except TooManyStatesError:
         if best is None or not best[2] <= _WORST_ACCEPTED:  # a heavy tail may leave a small error, which is reported

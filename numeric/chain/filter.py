@@ -150,7 +150,7 @@ class Filter:
             final = self.final
         else:
             links = self.links
-            value, kept, uses, visits = kernels.scan(links, chances[self.order], start, slopes)
+            value, kept, uses, visits = kernels.scan(links, chances[self.order], start)
             final = self.final[self.order]
         if not slopes or not value > -np.inf:
             return Pass(value, None, visits, kept)

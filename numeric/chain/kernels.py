@@ -116,7 +116,7 @@ def left_over(runs: Integers, is_cut: Integers, tables: Floats) -> Floats:
     for r in np.flatnonzero(is_cut):
         first, last = runs[r, ENTRY], runs[r, ENTRY] + runs[r, COUNT]
         rest = 1.0 - tables[0, first:last].sum()
-        if rest > 1e-13:  # less is rounding, which would drown the far tail
+        if rest > (1e-13 if tables[0, last - 1] > 1e-17 else 1e-9):  # less is rounding, which would drown the far tail
             beyond[0, r] = rest
             for i in range(1, len(tables)):
                 beyond[i, r] = -tables[i, first:last].sum()
@@ -159,9 +159,9 @@ def flow_back(runs: Integers, table: Floats, before: Floats, after: Floats, visi
 
 
 @njit(cache=True)
-def scan(links: Any, log_chances: Floats, start: Floats, smooth: bool) -> tuple[float, Floats, Floats, Floats]:
-    """The forward filter: the log-likelihood and every step's log weights; if `smooth`, the expected visits to each
-    transition and start state.
+def scan(links: Any, log_chances: Floats, start: Floats) -> tuple[float, Floats, Floats, Floats]:
+    """The forward filter: the log-likelihood, every step's log weights, and the expected visits to each transition
+    and start state.
 
     At time t the transitions `first[edge[t]]` to `first[edge[t] + 1]` lead from the weights that begin at
     `offsets[t]` to those that begin at `offsets[t + 1]`.
@@ -188,7 +188,7 @@ def scan(links: Any, log_chances: Floats, start: Floats, smooth: bool) -> tuple[
         return top, weights, uses, visits[: len(start)]
     value = top + np.log(np.exp(last - top).sum())
     visits[offsets[-2] :] = np.exp(last - value)
-    for t in range(len(edge) - 1 if smooth else -1, -1, -1):
+    for t in range(len(edge) - 1, -1, -1):
         now, then = offsets[t], offsets[t + 1]
         for i in range(first[edge[t]], first[edge[t] + 1]):
             gap = weights[now + source[i]] + log_chances[i] - weights[then + target[i]]

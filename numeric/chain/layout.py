@@ -149,7 +149,7 @@ class Layer:
         np.fmax(moving + self._constant, -np.inf, out=table[:-1])
         return table, derivatives
 
-    def tables(self, theta: Floats, slopes: bool) -> Floats:
+    def tables(self, theta: Floats, slopes: bool, covariates: Any = None) -> Floats:
         """The probabilities, and with `slopes` their derivatives in every parameter."""
         result = np.zeros((1 + slopes * len(theta), len(self.values) + 1))
         if self.compiled.is_grid:
@@ -157,7 +157,7 @@ class Layer:
             result[0, :-1], change = self.grid.weights(value + 0.0 * self.values, self.values)
             result[1:, :-1] = _stacked(moves, len(change))[: len(result) - 1] * change
             return result
-        table, derivatives = self.logs(theta, slopes)
+        table, derivatives = self.logs(theta, slopes, covariates)
         result[0] = np.exp(table)
         for i, derivative in zip(self.compiled.masses.varying, derivatives):
             if i < len(theta):

@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from derivations.engine.derive import derive
-from derivations.errors import SymcountError
+from derivations.errors import LimitError, SymcountError
 from derivations.language.laws import VALUE
 from derivations.markov.logarithms import logarithm
 from derivations.model import Model, per_model
@@ -18,7 +18,7 @@ from numeric.chain.masses import LogFormula
 from numeric.chain.transform import Transform
 from numeric.floats import Floats, Integers
 
-_RARE = 1e-5  # below it a linear solve's absolute error would show in a logarithm
+_ROUNDING = 1e-16  # a linear solve's absolute error in a probability
 _MOST_REFINEMENTS = 20_000
 
 
@@ -86,18 +86,27 @@ class FromChain:
         self.states = self.shape.states[self.chosen]
 
     def logs(self, theta: Floats, slopes: bool) -> tuple[Floats, Any]:
+        """No state is put below the solve's rounding error, so `is_blurred` sees when the data favour one that is."""
         chain = Chain(self.shape, theta, slopes)
-        measures = chain.with_slopes if slopes else chain.stationary[None]
-        masses = chain.carried(measures)[:, self.chosen]
-        if masses[0].sum() < _RARE:
-            # Steps add only positive terms, so they rebuild the far tail with all its digits.
-            measures = measures * (measures[0] > 1e-12)
-            for step in range(_MOST_REFINEMENTS):
-                measures, before = chain.advance(measures, derive=slopes), masses[0].sum()
-                masses = chain.carried(measures)[:, self.chosen]
-                if (
-                    abs(masses[0].sum() - before) <= 1e-12 * before
-                    and step > masses.shape[1] // 8 + self.states.shape[1]
-                ):
-                    break
-        return np.log(masses[0]), np.where(masses[0] > 0, masses[1:] / masses[0], 0.0)
+        masses = chain.carried(chain.with_slopes if slopes else chain.stationary[None])[:, self.chosen]
+        floored = np.maximum(masses[0], _ROUNDING)
+        return np.log(floored), masses[1:] / floored
+
+    @staticmethod
+    def is_blurred(logs: Floats, visits: Floats) -> bool:
+        """Whether that error would show in the likelihood, given each state's probability in view of the data."""
+        return bool(_ROUNDING * visits @ np.exp(-logs) > 1e-10)
+
+    def sharp_logs(self, theta: Floats, slopes: bool) -> tuple[Floats, Any]:
+        """Steps add only positive terms, so they rebuild the far tail with all its digits."""
+        chain = Chain(self.shape, theta, slopes)
+        measures = (chain.with_slopes if slopes else chain.stationary[None]) * (chain.stationary > 1e-13)
+        masses = chain.carried(measures)
+        for _ in range(_MOST_REFINEMENTS):
+            measures, before = chain.step.through(masses, derive=slopes), masses[0]
+            masses = chain.carried(measures)
+            is_still = np.abs(masses[0] - before) <= 1e-11 * before + 1e-290
+            if is_still[self.chosen].all() and (masses[0, self.chosen].all() or is_still.all()):
+                masses = masses[:, self.chosen]
+                return np.log(masses[0]), np.where(masses[0] > 0, masses[1:] / masses[0], 0.0)
+        raise LimitError("the first counts are too improbable for the stationary start of so persistent a model")

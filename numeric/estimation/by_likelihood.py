@@ -22,6 +22,8 @@ from numeric.series import Series
 _ROUGH = 1e-4  # gain at which the exploration of a start ends
 _RIVAL = 2.0  # log-likelihood below the best, within which a maximum may still win once the start is exact
 _MOST_RIVALS = 3
+_SETTLED = 1e-6  # change in the reported log-likelihood, at which widening ends
+_HARMLESS = 1e-3  # truncation error in a search; what it costs at the maximum is of the order of its square
 
 
 class Search:
@@ -100,11 +102,15 @@ class Search:
         """Search again for as long as a wider truncation changes the maximum."""
         if likelihood.cut is NO_TRUNCATION:
             return best, likelihood, -best.value, {}
-        for _ in range(4):
-            (value, _), cap, error = settled(self.model, self.series.counts, self.theta(best.u), self.conditional)
-            if abs(value + best.value) < 1e-6:
+        for _ in range(6):
+            theta = self.theta(best.u)
+            (value, _), cap, error = settled(self.model, self.series.counts, theta, self.conditional, _SETTLED)
+            if abs(value + best.value) < _HARMLESS:
                 break
-            likelihood = self.likelihood(best.u, cap or 0)
+            while likelihood.cut.cap < (cap or 0):  # the narrowest that will do, since gradients cost far more
+                likelihood = self.likelihood(best.u, likelihood.cut.cap + 1)
+                if abs(value - likelihood.evaluate(theta)[0]) < _HARMLESS / 2:
+                    break
             best = self.descend(likelihood, best.u, start=best.hessian)
         else:
             best.converged = False

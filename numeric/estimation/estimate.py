@@ -17,6 +17,7 @@ Flags = dict[str, str]  # a short code, and what it means for this fit
 _AT_LIMIT = 1e-4
 _ON_BOUNDARY = 1e-6
 _SINGULAR = 1e-7
+_FLAT = 1e-4  # information on a box coordinate, whose standard error is then 100 times its usual range
 
 
 @dataclass
@@ -51,8 +52,11 @@ def boundary_of(box: Box, u: Floats, theta: Floats) -> tuple[Any, set[str], Flag
     model, region = box.model, region_of(box.model)
     held = (u < box.low + _ON_BOUNDARY) | (u > box.high - _ON_BOUNDARY)
     names, sentences = {model.parameters[p] for p, is_held in zip(box.positions, held) if is_held}, []
+    free_symbols = {model.symbols[p] for p in box.positions}
     if names:
         tight = [c for c, margin in zip(region.conditions, region.margins(theta)) if margin < 10 * _ON_BOUNDARY]
+        # A parameter is also pinned when another one's boundary leaves its range no width.
+        names |= {str(s) for c in tight for s in c.value.symbols if c.value.symbols == {s} and s in free_symbols}
         tight = [c for c in tight if names.intersection(map(str, c.value.symbols))]
         edge = f"at the edge of {region.describe(tight)}" if tight else "unbounded"
         sentences.append(f"{', '.join(sorted(names))} is on the boundary ({edge})")
@@ -67,7 +71,7 @@ def boundary_of(box: Box, u: Floats, theta: Floats) -> tuple[Any, set[str], Flag
 def inverse_information(model: Model, information: Floats, directions: Floats) -> tuple[Floats, set[str], Flags]:
     """The inverse in the given directions; and the parameters that move where there is no information."""
     size = np.sqrt(np.maximum(np.diag(information), 1e-300))
-    is_flat = np.diag(information) < 1e-9 * max(1.0, np.diag(information).max(initial=0.0)) ** 0.5
+    is_flat = np.diag(information) < max(_FLAT, 1e-9 * np.diag(information).max(initial=0.0) ** 0.5)
     scale = np.where(is_flat, 1.0, 1 / size)
     values, vectors = np.linalg.eigh(information * np.outer(scale * ~is_flat, scale * ~is_flat))
     vectors, is_null = vectors * scale[:, None], values < _SINGULAR
