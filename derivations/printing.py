@@ -12,8 +12,8 @@ from derivations.language.parse import parse_expression
 from derivations.language.syntax import Node
 
 _TERMS_A_LINE = 4
-_GREEK = {*greek_letters_set, "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
-_GREEK -= {"omicron", "lamda"}
+GREEK = {*greek_letters_set, "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
+GREEK -= {"omicron", "lamda"}
 _LETTERS = dict(
     zip(
         "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩϕϑµ",
@@ -72,7 +72,7 @@ def _latex_name(name: str) -> str:
         return rf"\textrm{{{escape_latex(name)}}}"
     stem, subscript = _LETTERS.get(found[1], found[1]), found[2] or found[3]
     stem = "lambda" if stem == "lam" else stem
-    if stem in _GREEK:
+    if stem in GREEK:
         stem = "\\" + stem
     elif len(stem) > 1 or not stem.isascii():
         stem = rf"\textit{{{escape_latex(stem)}}}"

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from derivations.verifier.verdict import Verdict
     from derivations.verifier.verify import verify
     from numeric.compiled import lambdify
+    from numeric.cross_check import cross_check
     from numeric.estimation.compare import compare
     from numeric.estimation.fit import Fit, fit, gof
     from numeric.forecasts import Forecast, forecast
@@ -63,6 +64,7 @@ _HOMES = {
     "derivations.verifier.verdict": ("Verdict",),
     "derivations.verifier.verify": ("verify",),
     "numeric.compiled": ("lambdify",),
+    "numeric.cross_check": ("cross_check",),
     "numeric.estimation.compare": ("compare",),
     "numeric.estimation.fit": ("fit", "gof", "Fit"),
     "numeric.forecasts": ("forecast", "Forecast"),
@@ -96,6 +98,7 @@ __all__ = [
     "call",
     "catalogue",
     "compare",
+    "cross_check",
     "dataset",
     "derive",
     "fit",

@@ -39,7 +39,7 @@ class Sums:
         self.indices = normaliser.indices
         self._depth = 0
         self._totals: list[tuple[frozenset[sp.Expr], frozenset[sp.Expr], Ratio, sp.Expr]] = []
-        self._products: list[tuple[Ratio, sp.Expr, sp.Expr]] = []
+        self._products: list[Product] = []
 
     def _within(self, term: sp.Lambda, at: sp.Expr, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Ratio:
         self._depth += 1
@@ -123,19 +123,22 @@ class Sums:
         base, exponent = term.expr.as_base_exp()
         if not base.has(index):
             return self.normal(base ** Total.over(exponent, index, low, high))
-        i = self._index()
-        for shift in (0, 1, -1, 2, -2, 3, -3):
-            # The factors from `low + shift` on are those of a known product; the ends are put right one by one.
-            for known, length, atom in self._products:
-                surplus = 0 if length is high is sp.oo else sp.expand(high - low + 1 - shift - length)
-                if surplus not in range(-3, 4) or not self.indices.eventually(
-                    high - low + 1 - shift if length is not sp.oo else ONE.expr()
-                ):
+        i, length = self._index(), high - low + 1
+        for own, theirs in ((0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3)):
+            # After `own` factors, this one runs as a known product does after `theirs`; the ends are put right.
+            for known in self._products:
+                other, first, last = self._limits(known)
+                shared = last - first + 1 - theirs
+                surplus = 0 if shared is length is sp.oo else sp.expand(length - own - shared)
+                if surplus not in range(-3, 4):
                     continue
-                if self._within(term, i + low + shift, i, sp.S.Zero, length - 1) == known:
-                    ends = self._run(term, low, shift) * self._run(term, high + 1 - surplus, int(surplus))
-                    return ends * Ratio.atom(atom)
-        self._products.append((self._within(term, i + low, i, sp.S.Zero, high - low), high - low + 1, node))
+                pair = ((term, low + own), (other, first + theirs))
+                if len({self._within(f, i + start, i, sp.S.Zero, shared - 1) for f, start in pair}) > 1:
+                    continue
+                if shared is sp.oo or all(map(self.indices.eventually, (shared, length - own))):
+                    ends = self._run(term, low, own) * self._run(term, high + 1 - surplus, int(surplus))
+                    return ends * Ratio.atom(known) / self._run(other, first, theirs)
+        self._products.append(node)
         return Ratio.atom(node)
 
     def _run(self, term: sp.Lambda, first: sp.Expr, count: int) -> Ratio:

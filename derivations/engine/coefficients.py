@@ -95,7 +95,9 @@ def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, 
         pieces.append(_Piece(lambda k: factored(parts[1]) ** k / sp.factorial(k)))
     constant *= sp.exp(factored(found.exponent.coefficients(z)[0]))
     for factor in sp.Mul.make_args(others) if others != 1 else ():
-        if not isinstance(factor, Pgf) or factor.args[2] != 0 or (scale := factor.args[1] / z).has(z):
+        if not isinstance(factor, Pgf) or factor.args[2] != 0:
+            return None
+        if (scale := factored(Ratio.of(factor.args[1]) / z)).has(z):
             return None
         pieces.append(_Piece(lambda k, law=factor.args[0], scale=scale: Mass(law, k) * scale**k))  # type: ignore[misc]
     return constant, shift, pieces

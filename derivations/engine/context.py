@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -17,6 +17,9 @@ from derivations.language.variables import process_of
 from derivations.model import Model
 
 
+Fixed = Mapping[sp.Symbol, sp.Expr]
+
+
 class OrderError(NoClosedFormError):
     """Which of two times or indices is the later cannot be told."""
 
@@ -24,11 +27,12 @@ class OrderError(NoClosedFormError):
 @dataclass
 class Context:
     model: Model
-    fixed: Mapping[sp.Symbol, sp.Expr] = field(default_factory=dict)  # symbols that stand for a number this time
+    fixed: Fixed = field(default_factory=dict)  # symbols that stand for a number this time
     lowest: dict[sp.Symbol, int] = field(default_factory=dict)  # each lag's least value
     holds_from: dict[sp.Symbol, int] = field(default_factory=dict)  # and the least at which the result is right
     values: set[sp.Symbol] = field(default_factory=set)  # values of processes
     arguments: set[sp.Symbol] = field(default_factory=set)  # of generating functions
+    bases: set[sp.Symbol] = field(default_factory=set)  # those arguments that stand as z in z**X
     given: list[tuple[sp.Symbol, sp.Expr]] = field(default_factory=list)
     conditions: dict[Condition, None] = field(default_factory=dict)
     ranges: list[tuple[sp.Symbol, sp.Expr, sp.Expr]] = field(default_factory=list)  # of the enclosing sums
@@ -64,6 +68,21 @@ class Context:
             yield
         finally:
             self.ranges.pop()
+
+    def remembered(self, key: Hashable, compute: Callable[[Context], sp.Expr]) -> sp.Expr:
+        """Compute once for each model, in a context of its own; what that learns is passed on every time."""
+        if self.ranges:
+            return compute(self)
+        key = (key, frozenset(self.lowest.items()), frozenset(self.values))
+        if key not in self.model.cache:
+            own = Context(self.model, lowest=dict(self.lowest), values=set(self.values))
+            self.model.cache[key] = compute(own), own
+        result, own = self.model.cache[key]
+        self.conditions |= own.conditions
+        self.given += own.given
+        self.holds_from |= {lag: max(first, self.holds_from.get(lag, first)) for lag, first in own.holds_from.items()}
+        self.law = own.law
+        return result
 
     def _worst_case(self, expr: sp.Expr) -> sp.Expr:
         expr = sp.expand(expr)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import sympy as sp
 
 from derivations import limits
 from derivations.algebra.normal import Normaliser
-from derivations.engine.context import Context
+from derivations.engine.context import Context, Fixed
 from derivations.engine.queries import QUERIES, Evaluator, introduce
 from derivations.errors import LanguageError, SymcountError
 from derivations.formula import Formula
 from derivations.language.parse import check_length, parse_expression
-from derivations.language.syntax import Node
 from derivations.model import Model, per_model
 from derivations.source import as_model
 
@@ -29,25 +28,29 @@ def _derive(model: Model, query: str) -> Formula:
     node = parse_expression(query)
     if node.kind == "compare":
         raise LanguageError("this is a claim, not a query: check it with verify", node.place)
+
+    def evaluate(fixed: Fixed) -> tuple[Context, sp.Expr]:
+        context = Context(model, fixed)
+        introduce(context, node)
+        context.lowest = {lag: least for lag, least in context.lowest.items() if lag not in fixed}
+        return context, Evaluator(context).value(node)
+
     with limits.allowance():
         try:
-            context, result = _with_early_lags(model, node, {})
+            context, result = with_early_lags(evaluate, {})
         except ZeroDivisionError:
             raise LanguageError("the query divides by a quantity that is identically zero", node.place) from None
         is_single = node.kind == "call" and node.value in QUERIES
         return Formula(model, str(node), result, context, context.law if is_single else None)
 
 
-def _with_early_lags(model: Model, node: Node, fixed: Mapping[sp.Symbol, sp.Expr]) -> tuple[Context, sp.Expr]:
+def with_early_lags(evaluate: Callable[[Fixed], tuple[Context, sp.Expr]], fixed: Fixed) -> tuple[Context, sp.Expr]:
     """The general formula, behind one case for each early lag at which it fails."""
-    context = Context(model, fixed)
-    introduce(context, node)
-    context.lowest = {lag: least for lag, least in context.lowest.items() if lag not in fixed}
-    general = Evaluator(context).value(node)
+    context, general = evaluate(fixed)
     cases = []
     for lag, first in sorted(context.holds_from.items(), key=str):
         for value in range(context.lowest[lag], first):
-            early, special = _with_early_lags(model, node, {**fixed, lag: sp.Integer(value)})
+            early, special = with_early_lags(evaluate, {**fixed, lag: sp.Integer(value)})
             context.conditions.update(early.conditions)
             if len(context.holds_from) > 1 or not _agree(early, special, general.subs(lag, value)):
                 cases.append((special, sp.Eq(lag, value)))

@@ -95,7 +95,7 @@ def _is_entire(context: Context, pgf: sp.Expr, z: sp.Symbol) -> bool:
         return True
     if pgf.is_Pow:
         return _is_entire(context, pgf.base, z) and context.is_count(pgf.exp)
-    plain = pgf.is_Add or pgf.is_Mul or isinstance(pgf, sp.exp)
+    plain = pgf.is_Add or pgf.is_Mul or isinstance(pgf, sp.exp | Pgf)  # a Pgf is what it is wherever it exists
     return plain and all(_is_entire(context, part, z) for part in pgf.args)
 
 

@@ -13,11 +13,14 @@ from derivations.algebra.ratio import ONE, ZERO, Ratio, total
 from derivations.algebra.sequences import SHIFT, general_term
 from derivations.algebra.tidy import compact
 from derivations.engine.context import Context, OrderError
+from derivations.engine.moments import moments_of
 from derivations.errors import LimitError, NoClosedFormError
 from derivations.language.expect import Monomial, Polynomial
 from derivations.language.variables import is_variable, offset_of, shifted, variables_in
+from derivations.model import Model, per_model
 
 Key = TypeVar("Key", bound=Hashable)
+_GAP = sp.Dummy("gap")
 _DIRECT_GAP = 30  # beyond the model's lag; a wider fixed gap is crossed by the general formula
 
 
@@ -46,9 +49,19 @@ def term_at(context: Context, generating: Ratio, gap: sp.Expr, named: bool = Tru
     """
     least = gap.subs(context.lowest)
     lowest = min(max(int(least), 0), 1) if least.is_Integer else 0
-    term, start = general_term(generating, gap, lowest, context.moments.steps.constant if named else compact)
+    term, start = _general_term(context.model, generating, lowest, named)
     context.require(gap - start)
-    return term
+    return term.subs(_GAP, gap)
+
+
+@per_model
+def _general_term(model: Model, generating: Ratio, lowest: int, named: bool) -> tuple[sp.Expr, int]:
+    return general_term(generating, _GAP, lowest, moments_of(model).steps.constant if named else compact)
+
+
+@per_model
+def _reached(model: Model, start: tuple[tuple[Monomial, Ratio], ...]) -> dict[Monomial, Ratio]:
+    return resolvent(dict(start), model.stepper.step_back, SHIFT)
 
 
 def latest_time(context: Context, symbols: Iterable[sp.Symbol]) -> sp.Expr:
@@ -113,7 +126,7 @@ def expectation(context: Context, expr: sp.Expr) -> sp.Expr:
         joint = expectation(context, factor * early)
         return steps.resolved(joint - expectation(context, factor) * expectation(context, early))
 
-    reached = resolvent(as_polynomial(context, late, latest), stepper.step_back, SHIFT)
+    reached = _reached(context.model, tuple(as_polynomial(context, late, latest).items()))
     generating = total(weight * covariance(monomial) for monomial, weight in reached.items() if monomial)
     return expectation(context, late) * expectation(context, early) + term_at(context, generating, latest - origin)
 
@@ -150,7 +163,7 @@ def _across_gap(
     origin = latest_time(context, far) if far else time
     origin = origin if context.eventually(origin - time) else time
     stepper = context.model.stepper
-    reached = resolvent(as_polynomial(context, late, latest), stepper.step_back, SHIFT)
+    reached = _reached(context.model, tuple(as_polynomial(context, late, latest).items()))
     terms = (
         shifted(stepper.expr(m), origin) * term_at(context, weight, latest - origin) for m, weight in reached.items()
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import sympy as sp
 from sympy.utilities.iterables import multiset_partitions
@@ -27,7 +27,7 @@ _MOST_CUMULANT = 8
 _PEELED = 3
 
 
-def introduce(context: Context, node: Node) -> None:
+def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> None:
     """Find the names that the queries in `node` bring in: lags, values and the arguments of pgfs."""
     model = context.model
     bound = {n.children[1].value for n in node.walk() if n.value in ("sum", "prod") and len(n.children) == 4}
@@ -40,7 +40,7 @@ def introduce(context: Context, node: Node) -> None:
         return any(n.kind == "index" and n.value in model.processes for n in part.walk())
 
     for part in node.walk():
-        if part.kind == "index" and part.value in model.processes:
+        if part.kind == "index" and part.value in (*model.processes, *sequences):
             context.lowest |= dict.fromkeys(new_names(part.children[0]) - context.lowest.keys(), 1)
         for time in (item for item in part.given if not has_process(item)):
             context.lowest |= dict.fromkeys(new_names(time) - context.lowest.keys(), 1)
@@ -50,6 +50,8 @@ def introduce(context: Context, node: Node) -> None:
         for power in query.walk():
             if (power.kind == "pow" or power.value == "exp") and power.children and has_process(power.children[-1]):
                 context.arguments |= new_names(power) - context.lowest.keys() - context.values
+                if power.kind == "pow":
+                    context.bases |= new_names(power.children[0]) & context.arguments
 
 
 class Evaluator(Arithmetic):
@@ -147,12 +149,16 @@ class Evaluator(Arithmetic):
     def _expect(self, expr: sp.Expr, node: Node) -> sp.Expr:
         _check_order(expr, node)
         time, given = self._condition(node)
-        try:
+
+        def compute(context: Context) -> sp.Expr:
             if time is not None:
-                return distributions.mean_given_past(self.context, expr, time)
-            return (
-                distributions.mean_given(self.context, expr, given) if given else distributions.mean(self.context, expr)
-            )
+                return distributions.mean_given_past(context, expr, time)
+            return distributions.mean_given(context, expr, given) if given else distributions.mean(context, expr)
+
+        try:
+            if distributions.has_powers(expr):  # where a pgf converges may depend on the conditions met so far
+                return compute(self.context)
+            return self.context.remembered((expr, time, *given.items()), compute)
         except (NoClosedFormError, LimitError) as error:
             error.place = error.place or node.place
             raise

@@ -55,7 +55,7 @@ class Support:
         self.largest = self._largest(model.draws)
 
     def _recursive(self) -> set[str]:
-        """The formulas whose range depends on their own past."""
+        """The formulas whose range depends on their own past; where a cycle has no formula, its draws."""
 
         def bounded_by(process: str) -> list[str]:
             draw = self.source[process]
@@ -63,7 +63,7 @@ class Support:
             return [process_of(symbol) for symbol in inputs]
 
         cycles = (c for c in components(self.source, bounded_by) if len(c) > 1 or c[0] in bounded_by(c[0]))
-        return {process for cycle in cycles for process in cycle if self.source[process].law is None}
+        return {p for cycle in cycles for p in [p for p in cycle if self.source[p].law is None] or cycle}
 
     def _find_integers(self, model: Lowered) -> None:
         self.integer -= {process for process, draw in self.source.items() if draw.law and not draw.law.is_count}
@@ -97,7 +97,9 @@ class Support:
         return all(self.is_integer(value.subs({atom: k})) for k in range(value.degree(atom) + 1))
 
     def _definition(self, symbol: sp.Symbol) -> Ratio:
-        return Ratio.of(shifted(self.source[process_of(symbol)].arguments[0], offset_of(symbol)))
+        """A formula; for a draw, its upper bound."""
+        draw = self.source[process_of(symbol)]
+        return Ratio.of(shifted(draw.upper if draw.law else draw.arguments[0], offset_of(symbol)))
 
     def _find_ceilings(self, demanded: list[sp.Expr]) -> None:
         constants = [draw.upper for draw in self.source.values() if draw.upper and not variables_in(draw.upper)]
@@ -121,8 +123,9 @@ class Support:
         return all(_is_plain(need.value) and need.value.atoms <= self.whole for need in needs)
 
     def _find_signs(self) -> None:
+        formulas = {process for process in self.recursive if self.source[process].law is None}
         while True:
-            needs = {p: self.needs(self._definition(variable(p))) for p in sorted(self.recursive - self.signed)}
+            needs = {p: self.needs(self._definition(variable(p))) for p in sorted(formulas - self.signed)}
             if None not in needs.values():
                 self.conditions += _all(needs.values()) or []
                 return
@@ -221,8 +224,6 @@ class Support:
             return self._of_product(constant, factors, strict, unrolls)
         latest = max(symbols, key=lambda s: (offset_of(s), self.rank[process_of(s)]))
         draw = self.source[process_of(latest)]
-        if draw.law is not None:
-            return self._of_draw(value, draw, offset_of(latest), strict, unrolls)
         if process_of(latest) in self.recursive:
             if process_of(latest) not in self.signed:
                 found = self._of_range(value, [latest], self.ceilings.get(process_of(latest)), True, strict, unrolls)
@@ -231,6 +232,8 @@ class Support:
             unrolls -= 1
         if unrolls < 0:
             return None
+        if draw.law is not None:
+            return self._of_draw(value, draw, offset_of(latest), strict, unrolls)
         return self.needs(_substituted(value, {latest: self._definition(latest)}), strict, unrolls)
 
     def _of_product(self, constant: sp.Expr, factors: list[tuple[Ratio, int]], strict: bool, unrolls: int) -> Needs:

@@ -1,0 +1,135 @@
+"""Claims files: a paper's models, notation and formulas in TOML."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from derivations.errors import DataError, LanguageError, LimitError, SymcountError
+from derivations.language.arithmetic import suggestion
+from derivations.source import as_model
+from derivations.verifier.claim import Claim
+from derivations.verifier.report import Audit, Entry
+from derivations.verifier.verdict import Verdict
+from derivations.verifier.verify import read_claim, verdict_on
+
+FORMAT = 1
+_TEXTS = (str, list)
+_SETTING = {"model": str, "notation": dict, "define": _TEXTS, "for": _TEXTS, "assume": _TEXTS, "start": _TEXTS}
+_FORMULA = {**_SETTING, "claim": str, "latex": str}
+_CLAIM = {**_FORMULA, "label": str, "place": str, "section": str, "note": str, "correction": dict}
+_FILE = {**_SETTING, "format": int, "title": str, "section": dict, "claim": list, "unchecked": list}
+
+
+def shipped() -> list[str]:
+    files = resources.files("derivations").joinpath("audits").iterdir()
+    return sorted(file.name.removesuffix(".toml") for file in files if file.name.endswith(".toml"))
+
+
+def read_toml(path: str | os.PathLike[str], version: int) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        hint = "; write LaTeX in 'single quotes', in which a backslash is plain" if "'\\'" in str(error) else ""
+        raise DataError(f"{path} is not TOML in UTF-8: {error}{hint}") from None
+    if content.get("format", version) != version:
+        raise DataError(f"{path} has format {content['format']}, and this version of symcount reads format {version}")
+    return content
+
+
+def checked(table: Any, allowed: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """A misspelt key must not silently drop an assumption."""
+    if not isinstance(table, dict):
+        raise DataError(f"{where} must be a table")
+    for key, value in table.items():
+        if key not in allowed:
+            raise DataError(
+                f"{where} has the unknown key {key}{suggestion(key, allowed) or '; it may have ' + ', '.join(allowed)}"
+            )
+        if not isinstance(value, allowed[key]):
+            raise DataError(f"{key} in {where} has the wrong type")
+    return table
+
+
+def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Notations and definitions add up; any other key of an inner layer replaces the outer one's."""
+    result: dict[str, Any] = {"notation": {}, "define": []}
+    for layer in layers:
+        own = layer.get("define", [])
+        added = {
+            "notation": result["notation"] | layer.get("notation", {}),
+            "define": result["define"] + ([own] if isinstance(own, str) else own),
+        }
+        if layer.keys() & {"claim", "latex"}:
+            result = {key: value for key, value in result.items() if key not in ("claim", "latex")}
+        result |= {**layer, **added}
+    return result
+
+
+@dataclass(frozen=True)
+class Item:
+    """One claim of a file, with all that it inherits."""
+
+    fields: dict[str, Any]
+
+    @property
+    def text(self) -> str:
+        return self.fields.get("latex") or self.fields.get("claim", "")
+
+    def read(self) -> Claim:
+        get = self.fields.get
+        if ("latex" in self.fields) == ("claim" in self.fields) or "model" not in self.fields:
+            raise LanguageError("a claim needs a model, and one of the keys claim and latex")
+        if any(mark in self.text for mark in "\a\b\f\v") or ("latex" in self.fields and "\t" in self.text):
+            raise LanguageError("a backslash was read as an escape; write LaTeX in 'single quotes'")
+        options = (get(key) for key in ("define", "for", "assume", "start"))
+        return read_claim(as_model(self.fields["model"]), self.text, "latex" in self.fields, get("notation"), *options)
+
+    def verdict(self) -> Verdict:
+        try:
+            return verdict_on(self.read())
+        except SymcountError as error:
+            return Verdict("undecided" if isinstance(error, LimitError) else "malformed", self.text.strip(), str(error))
+
+
+def load(source: str | os.PathLike[str]) -> tuple[dict[str, Any], list[Item]]:
+    if source in shipped() and not Path(source).is_file():
+        source = str(resources.files("derivations").joinpath("audits", f"{source}.toml"))
+    elif not Path(source).exists():
+        raise DataError(f"there is no file {source}, and the audits that ship are {', '.join(shipped())}")
+    content = checked(read_toml(source, FORMAT), _FILE, "the file")
+    shared = {key: content[key] for key in _SETTING if key in content}
+    sections = {name: checked(table, _SETTING, f"section {name}") for name, table in content.get("section", {}).items()}
+    items = []
+    for number, table in enumerate(content.get("claim", []), 1):
+        own = {"label": str(number), **checked(table, _CLAIM, f"claim {number}")}
+        checked(own.get("correction", {}), _FORMULA, f"the correction of claim {number}")
+        if "section" in own and own["section"] not in sections:
+            raise DataError(f"claim {number} names the unknown section {own['section']}")
+        items.append(Item(_layered(shared, sections.get(own.get("section"), {}), own)))
+    if not items:
+        raise DataError(f"{source} holds no [[claim]]")
+    return content, items
+
+
+def audit(source: str | os.PathLike[str]) -> Audit:
+    """Verify every claim of a TOML file, or of a shipped audit: "bilinear" or "marginal-gof"."""
+    content, items = load(source)
+    entries = []
+    for item in items:
+        fields = item.fields
+        correction = Item(_layered(fields, fields["correction"])).verdict() if "correction" in fields else None
+        entries.append(
+            Entry(fields["label"], fields.get("place", ""), item.verdict(), fields.get("note", ""), correction)
+        )
+    unchecked = [
+        checked(table, {"label": str, "why": str}, "an unchecked entry") for table in content.get("unchecked", [])
+    ]
+    return Audit(content.get("title", Path(source).stem), entries, unchecked)

@@ -1,0 +1,138 @@
+"""A claim as it was read: its comparison, notation, index ranges and assumptions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from derivations import limits
+from derivations.engine.queries import QUERIES
+from derivations.errors import LanguageError, LimitError
+from derivations.language.arithmetic import expect_arguments
+from derivations.language.definitions import argument_names
+from derivations.language.parse import parse_statements
+from derivations.language.syntax import Node
+from derivations.model import Model, from_text
+
+Texts = str | Iterable[str] | None
+_MOST_NODES = 50_000
+
+
+def statements(texts: Texts) -> list[Node]:
+    return [node for text in ([texts] if isinstance(texts, str) else texts or []) for node in parse_statements(text)]
+
+
+def substituted(node: Node, values: Mapping[str, Node]) -> Node:
+    if node.kind == "name" and node.value in values:
+        return values[node.value]
+    limits.spend(300)
+    children, given = (tuple(substituted(part, values) for part in parts) for parts in (node.children, node.given))
+    return replace(node, children=children, given=given)
+
+
+@dataclass
+class Sequence:
+    """Values at given indices, and perhaps a rule for all later ones."""
+
+    values: dict[int, Node] = field(default_factory=dict)
+    rule: tuple[str, Node] | None = None
+
+
+def whole_value(node: Node) -> int | None:
+    text = str(node)
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 10 else None
+
+
+class Definitions:
+    """`mu_X = E(X[t])` and `rho(h) = Corr(X[t], X[t-h])` abbreviate; `w[0] = 1` and `w[j] = a*w[j-1]` make a sequence."""
+
+    def __init__(self, model: Model, texts: Texts) -> None:
+        self.macros: dict[str, tuple[tuple[str, ...] | None, Node]] = {}
+        self.sequences: dict[str, Sequence] = {}
+        for statement in statements(texts):
+            head, body = statement.children if statement.value == ("=",) else (statement, statement)
+            if head is body or head.kind not in ("name", "call", "index"):
+                raise LanguageError("expected a definition, such as rho(h) = Corr(X[t], X[t-h])", statement.place)
+            taken = model.parameters if head.kind == "name" else model.processes if head.kind == "index" else QUERIES
+            if head.value in (*taken, "t"):
+                raise LanguageError(f"{head.value} already has a meaning; choose another name", head.place)
+            if head.kind != "index":
+                self.macros[head.value] = (argument_names(head.children) if head.kind == "call" else None, body)
+            elif (position := whole_value(head.children[0])) is not None:
+                self.sequences.setdefault(head.value, Sequence()).values[position] = body
+            else:
+                self.sequences.setdefault(head.value, Sequence()).rule = (argument_names(head.children)[0], body)
+
+    def expand(self, node: Node, open_names: tuple[str, ...] = ()) -> Node:
+        limits.spend(300)
+        children, given = (tuple(self.expand(p, open_names) for p in parts) for parts in (node.children, node.given))
+        names, body = self.macros.get(node.value, (None, None)) if node.kind in ("name", "call") else (None, None)
+        if body is None or (node.kind == "call" and names is None) or (node.kind == "name" and names is not None):
+            return replace(node, children=children, given=given)
+        if node.value in open_names:
+            raise LanguageError(
+                f"{node.value} is defined in terms of itself; write a sequence as w[j] = ...", node.place
+            )
+        if names is not None:
+            expect_arguments(node, len(names))
+        # The body is expanded first, with its own arguments and indices renamed, so that nothing is captured.
+        local = [
+            *(names or ()),
+            *(n.children[1].value for n in body.walk() if n.value in ("sum", "prod") and len(n.children) > 1),
+        ]
+        private = {name: Node("name", f"{name}_{len(open_names)}{node.value}", (), node.place) for name in local}
+        inner = self.expand(substituted(body, private), (*open_names, node.value))
+        result = substituted(inner, {private[name].value: child for name, child in zip(names or (), children)})
+        if sum(1 for _ in result.walk()) > _MOST_NODES:
+            raise LimitError("the definitions expand to too large a formula", node.place)
+        return result
+
+
+@dataclass(frozen=True)
+class Claim:
+    model: Model
+    node: Node
+    definitions: Definitions
+    ranges: dict[str, tuple[int, int | None]]
+    assumptions: tuple[Node, ...]
+    start: tuple[Node, ...]
+    echo_suffix: str
+
+    def __str__(self) -> str:
+        return f"{self.node}{self.echo_suffix}"
+
+
+def _range(node: Node) -> tuple[str, int, int | None]:
+    names = [i for i, part in enumerate(node.children) if part.kind == "name"]
+    if node.kind == "compare" and len(names) == 1:
+        at, low, high = names[0], None, None
+        for i, operator in enumerate(node.value):
+            if i not in (at - 1, at) or (bound := whole_value(node.children[i + (i == at)])) is None:
+                break
+            operator = operator if i == at else operator.translate(str.maketrans("<>", "><"))
+            low = low if "<" in operator else bound + (operator == ">")
+            high = high if ">" in operator else bound - (operator == "<")
+        else:
+            low = 1 if low is None else low
+            if abs(low) <= limits.QUERY_LAG and (high is None or low <= high <= limits.QUERY_LAG):
+                return node.children[at].value, low, high
+    raise LanguageError(
+        f"expected a range of whole numbers up to {limits.QUERY_LAG}, such as h >= 2 or 1 <= k <= 3", node.place
+    )
+
+
+def make_claim(model: Model, node: Node, define: Texts, where: Texts, assume: Texts, start: Texts) -> Claim:
+    """An assumption `name = value` becomes part of the model."""
+    if node.kind != "compare":
+        raise LanguageError("a claim compares two sides with =, <= or >=", node.place)
+    ranges, assumed, begins = statements(where), statements(assume), statements(start)
+    equations = [n for n in assumed if n.value == ("=",) and n.children[0].value in model.parameters]
+    if equations:
+        model = from_text("\n".join([model.text, *map(str, equations)]))
+    words = (("for", ranges), ("if", assumed), ("from the start", begins))
+    suffix = "".join(f"  {word} {', '.join(map(str, nodes))}" for word, nodes in words if nodes)
+    limited = {name: (low, high) for name, low, high in map(_range, ranges)}
+    if clash := [name for name in limited if name in model.parameters or name == "t"]:
+        raise LanguageError(f"{clash[0]} is not an index; state what holds of a parameter as an assumption")
+    inequalities = tuple(node for node in assumed if node not in equations)
+    return Claim(model, node, Definitions(model, define), limited, inequalities, tuple(begins), suffix)

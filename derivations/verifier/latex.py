@@ -1,0 +1,299 @@
+"""A paper's LaTeX, read by the paper's own notation. Letters side by side are a product; nothing is guessed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from derivations import limits
+from derivations.errors import LanguageError, LimitError, Place
+from derivations.language.parse import check_length, parse_expression
+from derivations.language.syntax import Node
+from derivations.model import Model
+from derivations.printing import GREEK
+from derivations.verifier.claim import substituted
+from derivations.verifier.tokens import CLOSING, Token, partners, tokenize
+
+_RELATIONS = ("=", "<=", ">=", "<", ">")
+_QUERIES = {"E": "E", "P": "P", "V": "Var", "Var": "Var", "Cov": "Cov", "Corr": "Corr"}
+_FUNCTIONS = {
+    r"\exp": "exp",
+    r"\log": "log",
+    r"\ln": "log",
+    r"\sqrt": "sqrt",
+    r"\min": "min",
+    r"\max": "max",
+    "bold 1": "indicator",
+}
+_STOPS = ("+", "-", ",", ";", "", *_RELATIONS, *CLOSING.values())
+# Conventions that differ from paper to paper, as entries of the notation.
+_CONVENTIONS = {"E(x)^2": ("E(x^2)", "E(x)*E(x)"), r"\prod x_j y": ("y*prod(x)", "prod(x*y)")}
+
+
+@lru_cache(maxsize=2000)
+def _entry(pattern: str, meaning: str) -> tuple[tuple[str, ...], Node]:
+    tokens = re.findall(r"#\0\d|[^\0]+", "\0".join(token.text for token in tokenize(pattern)))
+    if not tokens or tokens[0].startswith("#") or tokens[-1].startswith("#"):
+        raise LanguageError(f"the notation {pattern} must begin and end with a symbol or a bracket, not with #")
+    return tuple(token.replace("\0", "") for token in tokens), parse_expression(re.sub(r"#(\d)", r"_hole\1", meaning))
+
+
+class Notation:
+    """Patterns of LaTeX, with #1, #2, … for what varies, and their meanings in the query language."""
+
+    def __init__(self, model: Model, table: Mapping[str, str]) -> None:
+        self.model, self.conventions = model, {key: value for key, value in table.items() if key in _CONVENTIONS}
+        for key, meaning in table.items():
+            check_length(key)
+            check_length(meaning)
+            if key in _CONVENTIONS and meaning not in _CONVENTIONS[key]:
+                raise LanguageError(f"the notation {key} must mean {' or '.join(_CONVENTIONS[key])}")
+        entries = [_entry(key, meaning) for key, meaning in table.items() if key not in _CONVENTIONS]
+        self.entries = sorted(entries, key=lambda entry: -sum(not part.startswith("#") for part in entry[0]))
+
+
+def read_latex(text: str, notation: Notation) -> Node:
+    tokens = tokenize(text)
+    if not tokens:
+        raise LanguageError("the claim is empty")
+    reader = _Reader(text, tokens, notation)
+    return reader.between(0, len(tokens), reader.relation)
+
+
+class _Reader:
+    def __init__(self, text: str, tokens: list[Token], notation: Notation) -> None:
+        self.text, self.tokens, self.notation, self.model = text, tokens, notation, notation.model
+        self.ends = partners(tokens, text)
+        self.at, self.stop, self.in_bars, self.depth = 0, len(tokens), False, 0
+
+    def peek(self, ahead: int = 0) -> str:
+        return self.tokens[self.at + ahead].text if self.at + ahead < self.stop else ""
+
+    def take(self, *options: str) -> str:
+        found = self.peek() if self.peek() in options else ""
+        self.at += bool(found)
+        return found
+
+    def place(self, first: int) -> Place:
+        span = self.tokens[min(first, len(self.tokens) - 1) : max(self.at, first + 1)]
+        return Place(self.text, min(token.start for token in span), max(token.end for token in span))
+
+    def node(self, first: int, kind: str, value: object = None, *children: Node, given: tuple[Node, ...] = ()) -> Node:
+        return Node(kind, value, children, self.place(first), given)
+
+    def between(self, first: int, stop: int, read: Callable[[], Node]) -> Node:
+        outer = self.stop, self.in_bars
+        self.at, self.stop, self.in_bars = first, stop, False
+        result = read()
+        if self.at < stop:
+            raise LanguageError(f"unexpected '{self.peek()}'", self.place(self.at))
+        self.stop, self.in_bars = outer
+        return result
+
+    def bracketed(self, read: Callable[[], Node]) -> Node:
+        if self.peek() not in CLOSING:
+            raise LanguageError("expected a bracket here", self.place(self.at))
+        end = self.ends[self.at]
+        is_wrapper = self.peek() == "{" and self.ends.get(self.at + 1) == end - 1 and read == self.arguments
+        result = self.between(self.at + 1, end, (lambda: self.bracketed(read)) if is_wrapper else read)
+        self.at = end + 1
+        return result
+
+    def relation(self) -> Node:
+        first, parts, operators = self.at, [self.sum()], []
+        while operator := self.take(*_RELATIONS):
+            operators.append(operator)
+            parts.append(self.sum())
+        return self.node(first, "compare", tuple(operators), *parts) if operators else parts[0]
+
+    def arguments(self) -> Node:
+        first, lists = self.at, [[self.relation()]]
+        while mark := self.take(",", *"|" * (len(lists) == 1)):
+            lists += [[]] * (mark == "|")
+            item = self.relation()
+            lists[-1] += item.children if item.kind == "row" else [item]
+        return self.node(first, "call", None, *lists[0], given=tuple(lists[1]) if len(lists) > 1 else ())
+
+    def sum(self) -> Node:
+        first, terms = self.at, list[Node]()
+        while (sign := self.take("+", "-")) or not terms:
+            start, term = self.at, self.product()
+            terms.append(self.node(start, "neg", None, term) if sign == "-" else term)
+        return terms[0] if len(terms) == 1 else self.node(first, "add", None, *terms)
+
+    def _starts_factor(self) -> bool:
+        if self.peek() != "|":
+            return self.peek() not in _STOPS
+        i, bars = self.at, 0
+        while i < self.stop:  # a bar opens an absolute value only if the bars from here on pair up
+            bars, i = bars + (self.tokens[i].text == "|"), self.ends.get(i, i) + 1
+        return not self.in_bars and bars >= 2
+
+    def factors(self) -> list[Node]:
+        found = [self.power()]
+        while self._starts_factor():
+            mark = self.take("*", "/")
+            if not mark and found[-1].kind == "inv":
+                raise LanguageError(
+                    r"ambiguous: a/bc may be a/(bc) or (a/b)c; use \frac or brackets", self.place(self.at)
+                )
+            start, factor = self.at, self.power()
+            found.append(self.node(start, "inv", None, factor) if mark == "/" else factor)
+        return found
+
+    def _joined(self, first: int, factors: list[Node]) -> Node:
+        return factors[0] if len(factors) == 1 else self.node(first, "mul", None, *factors)
+
+    def product(self) -> Node:
+        return self._joined(self.at, self.factors())
+
+    def power(self) -> Node:
+        first, self.depth = self.at, self.depth + 1
+        limits.spend(2000)
+        if self.depth > limits.NESTING // 2:
+            raise LimitError(f"the formula is nested more than {limits.NESTING // 2} deep", self.place(first))
+        base = self.atom()
+        if self.take("!"):
+            base = self.node(first, "call", "factorial", base)
+        if self.take("^"):
+            base = self.node(first, "pow", None, base, self.bracketed(self.sum))
+        if self.peek() in ("_", "^", "!"):
+            self.at = self.ends.get(self.at + 1, self.at) + 1
+            raise LanguageError(
+                f"{self.place(first).excerpt} has no meaning; add it to the notation", self.place(first)
+            )
+        self.depth -= 1
+        return base
+
+    def _by_notation(self) -> Node | None:
+        first = self.at
+        for pattern, meaning in self.notation.entries:
+            i, holes = first, {}
+            for position, part in enumerate(pattern):
+                start = i
+                while (
+                    part.startswith("#")
+                    and i < self.stop
+                    and self.tokens[i].text not in (pattern[position + 1], *CLOSING.values())
+                ):
+                    i = self.ends.get(i, i) + 1
+                if part.startswith("#") and i > start:
+                    holes[f"_hole{part[1:]}"] = start, i
+                elif i < self.stop and self.tokens[i].text == part:
+                    i += 1
+                else:
+                    break
+            else:
+                values = {name: self.between(start, stop, self.sum) for name, (start, stop) in holes.items()}
+                self.at = i
+                return substituted(_placed(meaning, self.place(first)), values)
+        return None
+
+    def atom(self) -> Node:
+        if (meant := self._by_notation()) is not None:
+            return meant
+        first, text = self.at, self.peek()
+        if text in CLOSING:
+            return self.bracketed(self.sum)
+        if text.isdecimal() and text.isascii():
+            while self.peek().isdecimal() or (self.peek() == "." and self.peek(1).isdecimal()):
+                self.at += 1
+            digits = "".join(token.text for token in self.tokens[first : self.at])
+            if digits.count(".") > 1 or not digits.isascii():
+                raise LanguageError("this is not a number", self.place(first))
+            return self.node(first, "number", digits)
+        self.at += 1
+        if text == "|":
+            return self._absolute(first)
+        if text in (r"\frac", r"\binom"):
+            above, below = self.bracketed(self.sum), self.bracketed(self.sum)
+            if text == r"\binom":
+                return self.node(first, "call", "binomial", above, below)
+            return self.node(first, "mul", None, above, self.node(first, "inv", None, below))
+        if text in (r"\sum", r"\prod"):
+            return self._indexed(first, text[1:])
+        if text in _FUNCTIONS:
+            if text == r"\sqrt" and self.peek() == "[":
+                raise LanguageError("write this root as a power", self.place(first))
+            is_single = self.peek() not in CLOSING and text == r"\sqrt"
+            arguments = (self.atom(),) if is_single else self.bracketed(self.arguments).children
+            return self.node(first, "call", _FUNCTIONS[text], *arguments)
+        if text in _QUERIES and text not in self.model.parameters and self.peek() in (*CLOSING, "|"):
+            return self._query(first, _QUERIES[text])
+        return self._name(first, text)
+
+    def _absolute(self, first: int) -> Node:
+        outer, self.in_bars = self.in_bars, True
+        inside = self.sum()
+        self.in_bars = outer
+        if not self.take("|"):
+            raise LanguageError("unbalanced bracket: this '|' is never closed", self.place(first))
+        return self.node(first, "call", "abs", inside)
+
+    def _query(self, first: int, name: str) -> Node:
+        if self.peek() == "|":
+            return self.node(first, "call", name, self.power())
+        inside = self.bracketed(self.arguments)
+        arguments = inside.children
+        if name == "E" and self.peek() == "^" and len(arguments) == 1:
+            if (convention := self.notation.conventions.get("E(x)^2")) is None:
+                message = "ambiguous: the power may be inside the expectation or outside; add brackets, or to the "
+                raise LanguageError(message + "notation 'E(x)^2' = 'E(x^2)' or 'E(x)*E(x)'", self.place(first))
+            if convention == "E(x^2)" and self.take("^"):
+                arguments = (self.node(first, "pow", None, arguments[0], self.bracketed(self.sum)),)
+        return self.node(first, "call", name, *arguments, given=inside.given)
+
+    def _indexed(self, first: int, name: str) -> Node:
+        lower = self.bracketed(self.relation) if self.take("_") else None
+        if lower is None or lower.value != ("=",) or lower.children[0].kind != "name" or not self.take("^"):
+            raise LanguageError(rf"expected limits, as in \{name}_{{i=0}}^{{n}}", self.place(first))
+        (index, low), high, start = lower.children, self.bracketed(self.sum), self.at
+        factors = self.factors()
+        inside = len(factors)
+        while name == "prod" and inside > 1 and index not in factors[inside - 1].walk():
+            inside -= 1
+        if inside < len(factors) and (convention := self.notation.conventions.get(r"\prod x_j y")) != "y*prod(x)":
+            if convention is None:
+                message = "ambiguous: this factor may be inside the product or after it; add brackets, or to the "
+                raise LanguageError(
+                    message + r"notation '\prod x_j y' = 'y*prod(x)' or 'prod(x*y)'", factors[inside].place
+                )
+            inside = len(factors)
+        whole = self.node(first, "call", name, self._joined(start, factors[:inside]), index, low, high)
+        return self._joined(first, [whole, *factors[inside:]])
+
+    def _name(self, first: int, text: str) -> Node:
+        name, model = text.removeprefix("\\"), self.model
+        if name == "infty":
+            return self.node(first, "name", "oo")
+        if name == "ldots":
+            raise LanguageError(r"dots leave terms to be guessed; write them out, or use \sum", self.place(first))
+        if not name.isalpha() or (text.startswith("\\") and name.removeprefix("var") not in GREEK):
+            what = f"unexpected '{text}'" if text else "the formula ends in the middle of an expression"
+            raise LanguageError(what + "; add it to the notation" * name[:1].isalpha(), self.place(first))
+        name = "lam" if name == "lambda" and "lam" in model.parameters else name
+        if self.peek() == "_" and name in model.processes:
+            self.at += 1
+            time = self.bracketed(self.sum)
+            if self.peek() == "^" and self.peek(2) == "(":
+                self.at = self.ends[self.at + 1] + 1
+                raise LanguageError(
+                    "ambiguous: a superscript in round brackets may be a power or an index; the notation has no such pattern",
+                    self.place(first),
+                )
+            return self.node(first, "index", name, time)
+        if self.peek() == "_":
+            script = "".join(token.text.lstrip("\\") for token in self.tokens[self.at + 2 : self.ends[self.at + 1]])
+            for joined in {name + script, f"{name}_{script}"} & {*model.parameters, *model.lowered.abbreviations}:
+                self.at = self.ends[self.at + 1] + 1
+                return self.node(first, "name", joined)
+        if name == "e" and name not in model.parameters and self.take("^"):
+            return self.node(first, "call", "exp", self.bracketed(self.sum))
+        return self.node(first, "name", name)
+
+
+def _placed(node: Node, place: Place) -> Node:
+    """With every part at the place of the symbol that it stands for."""
+    children, given = (tuple(_placed(part, place) for part in parts) for parts in (node.children, node.given))
+    return Node(node.kind, node.value, children, place, given)

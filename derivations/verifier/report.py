@@ -1,0 +1,160 @@
+"""An audit's results as a terminal table, Markdown, LaTeX or plain data."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from derivations.printing import escape_latex
+from derivations.verifier.verdict import Verdict
+
+STATUSES = ("proved", "refuted", "undecided", "malformed")
+
+
+@dataclass
+class Entry:
+    label: str
+    place: str
+    verdict: Verdict
+    note: str = ""
+    correction: Verdict | None = None  # on the corrected claim that the file offers
+    cross_check: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.place})" if self.place else self.label
+
+    def details(self) -> dict[str, str]:
+        found = {
+            "read as" if self.verdict.status != "malformed" else "text": self.verdict.claim,
+            **self.verdict.details(),
+        }
+        if self.correction is not None:
+            found[f"correction ({self.correction.status})"] = self.correction.claim
+        return found | {
+            name: value for name, value in (("note", self.note), ("cross-check", self.cross_check)) if value
+        }
+
+
+def escape_markdown(plain: str) -> str:
+    return re.sub(r"([\\`*_\[\]|#$~!])", r"\\\1", html.escape(" ".join(plain.split()), quote=False))
+
+
+def code_block(plain: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", plain))])
+    return f"{fence}text\n{plain}\n{fence}"
+
+
+def breakable(plain: str) -> str:
+    """As text in LaTeX, with leave to break the line after an operator."""
+    lines = (
+        re.sub(r"([*/+,])", r"\1\\allowbreak{}", escape_latex(line)) for line in plain.splitlines() if line.strip()
+    )
+    return r"\texttt{" + r"}\newline\texttt{".join(lines) + "}"
+
+
+def latex_document(title: str, body: list[str]) -> str:
+    head = [
+        r"\documentclass{article}",
+        r"\usepackage[T1]{fontenc}",
+        r"\usepackage[margin=2cm]{geometry}",
+        r"\usepackage{amsmath}",
+    ]
+    opening = [r"\allowdisplaybreaks", r"\begin{document}", r"\raggedright", rf"\section*{{{escape_latex(title)}}}"]
+    return "\n".join([*head, *opening, *body, r"\end{document}", ""])
+
+
+@dataclass(repr=False)
+class Audit:
+    """The verdicts on a file of claims.
+
+    Attributes:
+        entries: One for each claim, with its `label`, `place` and `verdict`.
+        unchecked: What the file lists as not checkable, and why.
+    """
+
+    title: str
+    entries: list[Entry]
+    unchecked: list[dict[str, str]]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(entry.verdict.status for entry in self.entries)
+        return {status: counted[status] for status in STATUSES}
+
+    @property
+    def findings(self) -> list[Entry]:
+        """The entries that are not proved."""
+        return [entry for entry in self.entries if entry.verdict.status != "proved"]
+
+    @property
+    def tally(self) -> str:
+        return f"{len(self.entries)} claims: " + ", ".join(f"{count} {status}" for status, count in self.counts.items())
+
+    def __str__(self) -> str:
+        width = max(len(entry.label) for entry in self.entries)
+        lines = [self.title, ""]
+        for entry in self.entries:
+            lines.append(f"{entry.label:<{width}}  {entry.verdict.status:<9}  {' '.join(entry.verdict.claim.split())}")
+            details = list(entry.details().items())[1:] + [("place", entry.place)] * bool(
+                entry.place and not entry.verdict
+            )
+            indent = "\n" + " " * (width + 15)
+            lines += [f"{'':<{width + 13}}{name}: " + value.replace("\n", indent) for name, value in details]
+        lines += ["", "Not checkable:"] * bool(self.unchecked)
+        lines += [f"  {item.get('label', '')}: {item.get('why', '')}" for item in self.unchecked]
+        return "\n".join([*lines, "", self.tally])
+
+    __repr__ = __str__
+
+    def to_markdown(self, findings_only: bool = False, level: int = 1) -> str:
+        """`level` is that of the title's heading."""
+        lines = [f"{'#' * level} {escape_markdown(self.title)}", "", self.tally + ".", ""]
+        if not findings_only:
+            lines += ["| Label | Verdict | Read as | How |", "| --- | --- | --- | --- |"]
+            for e in self.entries:
+                cells = (e.title, e.verdict.status, e.verdict.claim, e.verdict.reason if e.verdict else "see below")
+                lines.append("| " + " | ".join(map(escape_markdown, cells)) + " |")
+            lines.append("")
+        for entry in self.findings:
+            body = "\n".join(f"{name}: " + value.replace("\n", "\n  ") for name, value in entry.details().items())
+            lines += [
+                f"{'#' * (level + 1)} {escape_markdown(entry.title)}: {entry.verdict.status}",
+                "",
+                code_block(body),
+                "",
+            ]
+        lines += [f"{'#' * (level + 1)} Not checkable", ""] * bool(self.unchecked)
+        lines += [
+            f"- {escape_markdown(item.get('label', ''))}: {escape_markdown(item.get('why', ''))}"
+            for item in self.unchecked
+        ]
+        return "\n".join(lines).rstrip() + "\n"
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown(level=3)
+
+    def to_latex(self) -> str:
+        """A whole document."""
+        body = [escape_latex(self.tally) + ".", r"\begin{description}"]
+        for entry in self.entries:
+            body.append(
+                rf"\item[{{{escape_latex(entry.label)}}}] {escape_latex(entry.place)} \textbf{{{entry.verdict.status}}}"
+            )
+            body += [rf"\par\emph{{{name}:}} {breakable(value)}" for name, value in entry.details().items()]
+        for item in self.unchecked:
+            body.append(
+                rf"\item[{{{escape_latex(item.get('label', ''))}}}] \textbf{{not checkable}}: {escape_latex(item.get('why', ''))}"
+            )
+        return latex_document(self.title, [*body, r"\end{description}"])
+
+    def to_dict(self) -> dict[str, Any]:
+        entries = [
+            {"label": e.label, "place": e.place, **e.verdict.to_dict(), "note": e.note, "cross_check": e.cross_check}
+            | {"correction": None if e.correction is None else e.correction.to_dict()}
+            for e in self.entries
+        ]
+        return {"title": self.title, "counts": self.counts, "entries": entries, "unchecked": self.unchecked}

@@ -1,0 +1,132 @@
+"""LaTeX as tokens, without what only affects how it looks."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from derivations import limits
+from derivations.errors import LanguageError, LimitError, Place
+
+
+class Token(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+_PIECES = re.compile(
+    r"""(?P<skip>%[^\n]*|[\s$&~]+|\\[,;:!> \n]|\\[\[\]()]|\\(?:left|right)\s*\.|\\(?:label|tag)\{[^{}]*\}
+        |\\(?:left|right|middle|[bB]igg?[lrm]?|q?quad|nonumber|notag|(?:no)?limits|(?:display|text)style|mathop)(?![A-Za-z])
+        |\\(?:begin|end)\{(?:aligned|align\*?|equation\*?|eqnarray\*?|split|gather\*?|multline\*?)\}|\\$)
+    |(?P<column>\\begin\{array\}\{c\})|(?P<array>\\begin\{array\}\{(?:[^{}]|\{\})*\})|(?P<end>\\end\{array\})
+    |\\(?:text|mathrm|operatorname|textrm|mathit|mathsf)\s*\{\s*(?P<word>[A-Za-z]+)\s*\}
+    |\\(?:varvec|boldsymbol|bm|mathbf)\s*\{\s*(?P<bold>[A-Za-z]|\\[A-Za-z]+)\s*\}
+    |\\mathbb\s*\{\s*(?P<double>[EPV1])\s*\}
+    |(?P<plain>\\(?:mathbf|boldsymbol|bm|mathrm)(?![A-Za-z]))
+    |(?P<other>\\[A-Za-z]+|\\.|:=|Corr|Cov|Var|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_SYNONYMS = {
+    **dict.fromkeys((r"\le", r"\leq", r"\leqslant", "≤"), "<="),
+    **dict.fromkeys((r"\ge", r"\geq", r"\geqslant", "≥"), ">="),
+    **dict.fromkeys((r"\vert", r"\lvert", r"\rvert", r"\mid"), "|"),
+    **dict.fromkeys((r"\cdot", r"\times", r"\ast", "·", "×"), "*"),
+    **dict.fromkeys((r"\dots", r"\cdots", r"\vdots"), r"\ldots"),
+    **dict.fromkeys((r"\dfrac", r"\tfrac"), r"\frac"),
+    **{":=": "=", "−": "-", r"\lt": "<", r"\gt": ">", r"\Pr": "P", r"\dbinom": r"\binom", r"\tbinom": r"\binom"},
+}
+CLOSING = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
+_TAKES = {"_": 1, "^": 1, r"\frac": 2, r"\binom": 2}
+
+
+def _raw(text: str) -> list[Token]:
+    tokens: list[Token] = []
+    columns: list[bool] = []  # for each open array, whether it is one column, as in a binomial coefficient
+    for found in _PIECES.finditer(text):
+        kind, piece = found.lastgroup, found[found.lastgroup or 0]
+        new = [_SYNONYMS.get(piece, piece)]
+        if kind in ("column", "array"):
+            columns.append(kind == "column")
+            new = [r"\binom", "{"] * columns[-1]
+        elif kind == "end" or piece == "\\\\":
+            is_column = bool(columns) and (columns.pop() if kind == "end" else columns[-1])
+            new = (["}"] if kind == "end" else ["}", "{"]) * is_column
+        elif kind in ("skip", "plain"):
+            new = []
+        elif kind == "bold" or (kind == "double" and piece == "1"):
+            new = [f"bold {piece}"]
+        tokens += [Token(part, *found.span()) for part in new]
+    while tokens and tokens[-1].text in ".,;":
+        tokens.pop()
+    return tokens
+
+
+def partners(tokens: list[Token], text: str) -> dict[int, int]:
+    """Where each opening bracket is closed."""
+    found: dict[int, int] = {}
+    opened: list[int] = []
+    for i, token in enumerate(tokens):
+        place = Place(text, token.start, token.end)
+        if token.text in CLOSING:
+            opened.append(i)
+            if len(opened) > limits.NESTING // 2:
+                raise LimitError(f"brackets are nested more than {limits.NESTING // 2} deep", place)
+        elif token.text in CLOSING.values():
+            if not opened:
+                raise LanguageError(f"unbalanced bracket: this '{token.text}' closes nothing", place)
+            if CLOSING[tokens[opened[-1]].text] != token.text:
+                raise LanguageError(
+                    f"unbalanced bracket: this '{token.text}' closes a '{tokens[opened[-1]].text}'", place
+                )
+            found[opened.pop()] = i
+    if opened:
+        token = tokens[opened[-1]]
+        raise LanguageError(
+            f"unbalanced bracket: this '{token.text}' is never closed", Place(text, token.start, token.end)
+        )
+    return found
+
+
+def tokenize(text: str) -> list[Token]:
+    """Every script and argument is in braces, a subscript comes before its superscript, and {x} is x."""
+    raw = _raw(text)
+    ends = partners(raw, text)
+
+    def argument(i: int, stop: int, owner: Token) -> tuple[list[Token], int]:
+        if i >= stop or raw[i].text in (*_TAKES, *CLOSING.values(), "(", "[", r"\{"):
+            raise LanguageError(
+                f"{owner.text} lacks its argument; put it in braces", Place(text, owner.start, owner.end)
+            )
+        last = ends[i] if raw[i].text == "{" else i + (raw[i].text == "#" and i + 1 < stop)
+        inside = tidy(i + 1, last) if raw[i].text == "{" else raw[i : last + 1]
+        if (
+            raw[i].text.isdigit()
+            and owner.text in "_^"
+            and i + 1 < stop
+            and raw[i + 1][:2] == (raw[i + 1].text, raw[i].end)
+            and raw[i + 1].text.isdigit()
+        ):
+            raise LanguageError(
+                "ambiguous: TeX raises or lowers only the first digit; use braces",
+                Place(text, raw[i].start, raw[i + 1].end),
+            )
+        return [Token("{", raw[i].start, raw[i].start), *inside, Token("}", raw[last].end, raw[last].end)], last + 1
+
+    def tidy(i: int, stop: int) -> list[Token]:
+        result: list[Token] = []
+        raised = None  # where the superscript just written begins
+        while i < stop:
+            token, piece, i = raw[i], [raw[i]], i + 1
+            if token.text == "{":
+                inside, closing, i = tidy(i, ends[i - 1]), raw[ends[i - 1]], ends[i - 1] + 1
+                piece = inside if len(inside) < 2 else [token, *inside, closing]
+            for _ in range(_TAKES.get(token.text, 0)):
+                group, i = argument(i, stop, token)
+                piece += group
+            at = raised if token.text == "_" and raised is not None else len(result)
+            raised = len(result) if token.text == "^" else None
+            result[at:at] = piece
+        return result
+
+    return tidy(0, len(raw))

@@ -1,0 +1,75 @@
+"""Verifying one claim."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from derivations import limits
+from derivations.language.parse import check_length, parse_expression
+from derivations.model import Model
+from derivations.source import as_model
+from derivations.verifier.claim import Claim, Texts, make_claim
+from derivations.verifier.decide import comparisons, decide
+from derivations.verifier.explain import refutation
+from derivations.verifier.latex import Notation, read_latex
+from derivations.verifier.verdict import Verdict
+
+
+def verdict_on(claim: Claim) -> Verdict:
+    decisions = []
+    for part in comparisons(claim):
+        decisions.append(decide(part))
+        if decisions[-1].status == "refuted":
+            verdict = refutation(decisions[-1])
+            verdict.reason = f"the part {part.node} fails" if part.node != claim.node else ""
+            verdict.claim = str(claim)
+            return verdict
+    open_ones = [decision for decision in decisions if decision.status != "proved"]
+    reason = "; ".join(dict.fromkeys(decision.reason for decision in open_ones or decisions))
+    checked = [(decision.claim, decision.witness) for decision in decisions if decision.witness]
+    return Verdict("undecided" if open_ones else "proved", str(claim), reason, checked=checked)
+
+
+def read_claim(
+    model: Model,
+    text: str,
+    latex: bool | None = None,
+    notation: Mapping[str, str] | None = None,
+    define: Texts = None,
+    where: Texts = None,
+    assume: Texts = None,
+    start: Texts = None,
+) -> Claim:
+    check_length(text)
+    is_latex = (notation is not None or any(mark in text for mark in "\\{$")) if latex is None else latex
+    with limits.allowance():
+        node = read_latex(text, Notation(model, notation or {})) if is_latex else parse_expression(text)
+        return make_claim(model, node, define, where, assume, start)
+
+
+def verify(
+    model: Model | str,
+    claim: str,
+    *,
+    latex: bool | None = None,
+    notation: Mapping[str, str] | None = None,
+    define: Texts = None,
+    where: Texts = None,
+    assume: Texts = None,
+    start: Texts = None,
+) -> Verdict:
+    """Prove or refute a claim, over all parameters at which its quantities exist.
+
+    Text that cannot be read raises a `LanguageError` that points at the place.
+
+    Args:
+        model: A model, its text or a catalogue name.
+        claim: Two sides joined by =, <= or >=, in the query language or in LaTeX.
+        latex: Whether it is LaTeX; by default, if it has a backslash, a brace or a dollar sign, or there is a notation.
+        notation: What the paper's symbols mean, such as `{r"\\mu_X": "E(X[t])", r"\\rho(#1)": "Corr(X[t], X[t-#1])"}`.
+        define: Abbreviations and sequences, such as "w[0] = 1; w[j] = alpha*w[j-1]".
+        where: Ranges of indices, such as "h >= 2". A lag is otherwise any whole number from 1.
+        assume: What is assumed of the parameters, such as "alpha < 1/2" or "s2 = mu".
+        start: Values from which the process is run, such as "X[t-n] = 0"; every query is then conditional on them.
+    """
+    return verdict_on(read_claim(as_model(model), claim, latex, notation, define, where, assume, start))
