@@ -25,7 +25,7 @@ FAMILIES: dict[str, tuple[Params, Params, dict[str, int]]] = {
     "binomial-ar1": ({"n": 10, "pi": 0.3, "rho": 0.3}, {"n": 10, "pi": 0.3, "rho": 0.75}, {"yw": FULL}),
     "inarch1": ({"alpha": 0.3, "beta": 2.1}, {"alpha": 0.75, "beta": 0.75}, {"yw": FULL}),
     "inar1-geometric": ({"alpha": 0.3, "pi": 0.3}, {"alpha": 0.75, "pi": 0.3}, {"yw": FULL}),
-    "inar1-nb-marginal": ({"alpha": 0.3, "r": 2, "pi": 0.4}, {"alpha": 0.75, "r": 2, "pi": 0.4}, {"yw": 2000}),
+    "inar1-nb-marginal": ({"alpha": 0.3, "r": 2, "pi": 0.4}, {"alpha": 0.75, "r": 2, "pi": 0.4}, {"yw": 1500}),
     "ndarma(p=1, q=0)": ({"phi1": 0.3, "mu": 2.5}, {"phi1": 0.75, "mu": 2.5}, {"yw": 2000}),
     "hmm2": (
         {"g01": 0.25, "g10": 0.35, "l0": 1, "l1": 5},

@@ -26,6 +26,7 @@ CHUNK = 25  # replications; it fixes their seeds, so changing it changes every s
 SPECIFIED = "specified"
 _TEST_OPTIONS = {"method": "ml", "statistic": "pearson", "calibration": "auto", "cells": None, "replications": None}
 _MOST_SETTINGS = 10_000
+_WILDEST = 1e70  # error of a raw estimate, whose fourth power must stay finite
 
 Tally = dict[str, float]  # sums, under keys "procedure|parameter|quantity"
 
@@ -57,6 +58,7 @@ def test_options(test: Any) -> dict[str, Any]:
     divergence_index(merged["statistic"])
     if merged["cells"] is not None:
         given_cells(merged["cells"])
+        merged["cells"] = tuple(map(int, merged["cells"]))
     if merged["replications"] is not None:
         whole_number(merged["replications"], "replications", 19)
     if merged["calibration"] not in CALIBRATIONS:
@@ -103,16 +105,19 @@ class Design:
                 fits = {method: _attempt(Fit, estimator, series) for method, estimator in estimators.items()}
                 for method in self.estimators:
                     tally.update(self._of_fit(method, fits[method], truth))
+                (test_seed,) = seed.spawn(1)  # shared, so that adding a test does not change another's figures
                 for test in self.tests:
-                    tally.update(self._of_test(test, fits[test["method"]], seed.spawn(1)[0]))
+                    tally.update(self._of_test(test, fits[test["method"]], test_seed))
         return dict(tally)
 
     def _of_fit(self, method: str, fit: Fit | str, truth: Mapping[str, float]) -> Any:
-        if isinstance(fit, str):
-            return {f"{method}||failed": 1, f"{method}|{fit}|reason": 1}
+        intervals = fit if isinstance(fit, str) else _attempt(fit.conf_int, self.confidence)
+        if isinstance(fit, str) or isinstance(intervals, str):
+            return {f"{method}||failed": 1, f"{method}|{intervals}|reason": 1}
         sums = {f"{method}||inadmissible": int(not fit.admissible), f"{method}||flagged": int(bool(fit.flags))}
-        for name, (lower, upper) in fit.conf_int(self.confidence).items():
+        for name, (lower, upper) in intervals.items():
             error = fit.params[name] - (truth[name] if self.fitted == self.model else 0.0)
+            error = min(max(error, -_WILDEST), _WILDEST)
             values = {"n": 1, "error": error, "square": error**2, "fourth": error**4, "intervals": int(lower == lower)}
             values["covered"] = int(lower <= truth.get(name, math.nan) <= upper)
             sums |= {f"{method}|{name}|{key}": value for key, value in values.items()}  # type: ignore[misc]

@@ -32,7 +32,7 @@ class Study(Report):
 
     def add(self, setting: int, tally: Tally) -> None:
         for key, value in tally.items():
-            self._sums[setting][key] += Fraction(min(value, 1e300))
+            self._sums[setting][key] += Fraction(value)
 
     @property
     def rows(self) -> list[dict[str, Any]]:

@@ -58,6 +58,8 @@ def study(
         checkpoint: A file that keeps finished work; the same call resumes from it.
         progress: Whether to show a progress bar on a terminal.
     """
+    if client is not None and not hasattr(client, "get_executor"):
+        raise ParameterError(f"client must be a dask.distributed.Client; got {client!r}")
     source = as_model(model)
     simulator_of(source)
     sizes = [whole_number(length, "a length") for length in listed(lengths)]

@@ -69,10 +69,10 @@ def more_persistent(model: Model, theta: Floats, covariance: Floats) -> Floats:
 
 
 def simulated_like(
-    model: Model, theta: Floats, series: Series, count: int, generator: np.random.Generator
+    model: Model, theta: Floats, series: Series, count: int, generator: np.random.Generator, batch: int = 250
 ) -> Iterator[Integers]:
     """Batches of series from the model, with the missing values of this one."""
-    batch = max(1, min(250, 10**6 // len(series)))
+    batch = max(1, min(batch, 10**6 // len(series)))
     for done in range(0, count, batch):
         paths = simulator_of(model).run(theta, len(series), min(batch, count - done), generator)
         paths[:, series.counts < 0] = MISSING

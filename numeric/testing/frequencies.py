@@ -90,7 +90,7 @@ def fluctuation(
     first = next(truncations(model, theta, least))
     narrowest = Chain(shape_of(model, theta, first), theta, is_estimated)
     # A chain that has the derived mean and variance has lost nothing, which saves the comparison with a wider one.
-    if (error := math.inf if first.grids else _moment_error(model, narrowest)) <= tolerance / 100:
+    if (error := math.inf if first.grids else _moment_error(model, narrowest)) <= tolerance / 1000:
         return replace(on(narrowest), cap=first.cap, error=error)
 
     def compute(cut: Truncation) -> Fluctuation:

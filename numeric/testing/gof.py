@@ -30,10 +30,11 @@ if TYPE_CHECKING:
     from numeric.estimation.fit import Fit
 
 CALIBRATIONS = ("auto", "asymptotic", "confidence-set", "bootstrap")
-_FINE = 1e-4  # change on widening a truncation; the error left is far smaller
-_ROUGH = 1e-2  # the same, for the law at the edge of a confidence set
+# The change on widening a truncation. The error left is far smaller, and a fifth of it even under a power-law tail.
+_FINE = 1e-3
+_ROUGH = 0.03  # the same, for the law at the edge of a confidence set
 # The most replications, and how many as extreme as the data end the simulation early.
-_REFITS, _DRAWS = (499, 20), (1999, 100)
+_REFITS, _DRAWS = (499, 20), (1999, 50)
 
 
 def _chi2_tail(statistic: float, freedom: int) -> float:
@@ -80,6 +81,7 @@ class GofTest(Report):
         if method not in CALIBRATIONS:
             raise ParameterError(f"calibration must be one of {', '.join(CALIBRATIONS)}; got {method!r}")
         replications = None if replications is None else whole_number(replications, "replications", 19)
+        generator = generator_of(seed)
         self.fit, self.model, self._series, self._index = fit, fit.model, fit.series, divergence_index(statistic)
         markov_step(self.model, True)
         self.divergence = next(
@@ -100,7 +102,7 @@ class GofTest(Report):
         self.calibration, self.reason = self._choose(obstacle) if method == "auto" else (method, "it was asked for")
         self.replications = self.failed = 0
         if self.calibration == "bootstrap":
-            found = self._bootstrap(replications, generator_of(seed))
+            found = self._bootstrap(replications, generator)
             self.pvalue, self.replications, self.failed = found.pvalue, found.replications, found.failed
         else:
             self.pvalue = self.asymptotic_pvalue if self.calibration == "asymptotic" else self._over_confidence_set()
@@ -174,7 +176,7 @@ class GofTest(Report):
         most, enough = _REFITS if estimator.free else _DRAWS
         if replications is not None:  # all of them are run
             most = enough = replications
-        batches = calibration.simulated_like(model, self._theta, self._series, most, generator)
+        batches = calibration.simulated_like(model, self._theta, self._series, most, generator, batch=100)
         if not estimator.free:  # a Monte Carlo test, whose level is exact
             tables = (self._cells.tables(batch[:, self._series.counts >= 0]) for batch in batches)
             hits = (divergence(table, self.expected, self._index) >= self.statistic * (1 - 1e-12) for table in tables)
@@ -268,4 +270,4 @@ def gof_null(
         raise ParameterError("route must be 'chain', or for a specified model 'closed-form'")
     if route == "closed-form":
         return null_law_by_formula(model, theta, cells)
-    return null_law(model, theta, cells, None if estimator is None else fitting, path=400_000)
+    return null_law(model, theta, cells, None if estimator is None else fitting, path=100_000)

@@ -103,7 +103,8 @@ class WeightedChi2:
         return f"WeightedChi2([{', '.join(f'{weight:.6g}' for weight in self.weights)}])"
 
     def _log(self, q: Any, upper: bool, density: bool = False) -> Any:
-        points = np.asarray(q, dtype=float) / self.weights[0]
+        with np.errstate(over="ignore"):
+            points = np.asarray(q, dtype=float) / self.weights[0]
         return _logs(self._unit, np.ravel(points), upper, density).reshape(np.shape(points))[()]
 
     def logsf(self, q: Any) -> Any:
@@ -124,7 +125,7 @@ class WeightedChi2:
     def _quantile(self, p: float, upper: bool) -> float:
         from scipy.optimize import brentq  # slow to import
 
-        if not 0 < p < 1:
+        if math.isnan(p) or not 0 < p < 1:
             return (math.inf if upper == (p == 0) else 0.0) if p in (0, 1) else math.nan
         p, upper = (p, upper) if p <= 0.5 else (1 - p, not upper)
 
