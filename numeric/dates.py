@@ -40,11 +40,8 @@ def check_spacing(ticks: Any, labels: Any) -> None:
 
 
 def check_dates(index: Any) -> None:
-    if (
-        isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
-        and len(index) > 1
-        and index.freq is None
-        or isinstance(index, pd.PeriodIndex)
+    if (isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and len(index) > 1 and index.freq is None) or isinstance(
+        index, pd.PeriodIndex
     ):
         if index.hasnans:
             raise DataError(f"the time at position {int(np.argmax(index.isna())) + 1} is missing")
@@ -55,7 +52,7 @@ def future(index: Any, length: int, horizon: int) -> Any:
     """The next `horizon` labels: dates or numbers where the index has a step, else positions."""
     ahead = range(1, horizon + 1)
     if isinstance(index, pd.DatetimeIndex) and len(index) > 2:
-        step = index.freq or pd.infer_freq(index)
+        step = index.freq or pd.DatetimeIndex(index, freq="infer").freq
         if step is None:
             return pd.DatetimeIndex(
                 [index[-1] + pd.DateOffset(months=k * int(np.diff(_ticks(index))[0])) for k in ahead]

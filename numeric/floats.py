@@ -60,7 +60,7 @@ FLOATS: dict[str, Any] = {
     "equal": lambda x, y: (x == y) * 1.0,
     "at_most": lambda x, y: (x <= y) * 1.0,
     "below": lambda x, y: (x < y) * 1.0,
-    "where": lambda condition, yes, no: np.where(condition, yes, no)[()],
+    "where": lambda condition, yes, no: np.asarray(np.where(condition, yes, no))[()],
     "times_log": lambda count, value: _unless_zero(count, count * np.log(value)),
     "share": lambda count, value: _unless_zero(count, count / value),
     "log_choose": _log_choose,

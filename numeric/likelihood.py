@@ -16,6 +16,7 @@ from derivations.source import as_model
 from numeric.chain.chain import converged
 from numeric.chain.determined import determined_of
 from numeric.chain.filter import Filter, Pass, seen_matrix
+from numeric.chain.gaps import GapFilter
 from numeric.chain.layout import UNBOUNDED, Truncation, compiled_plan
 from numeric.chain.start import FromChain, Given, Inverted, Named, Start, named_marginal
 from numeric.chain.transform import transform_of
@@ -42,7 +43,7 @@ class Part:
 
     times: Integers
     start: Start
-    filter: Filter
+    filter: Filter | GapFilter
     sign: int = 1
 
     def run(self, theta: Floats, slopes: bool) -> tuple[Pass, Floats, Any]:
@@ -63,10 +64,9 @@ class Likelihood:
     ) -> None:
         self.model, self.cut = model, cut
         self.plan = plan = compiled_plan(model, True).plan
-        if determined_of(model) and (plan.state or counts.min() < 0):
+        if determined_of(model) and plan.state:
             raise UnsupportedError(
-                "with a real-valued state, the likelihood needs a series without missing values and a model "
-                "that carries no counts besides"
+                "with a real-valued state, the likelihood needs a model that carries no counts besides"
             )
         period, given = plan.step.period, model.lag // plan.step.period if conditional else 0
         self.parts = []
@@ -83,9 +83,11 @@ class Likelihood:
                 if (present := np.flatnonzero(own[:end] >= 0)).size:
                     kept = slice(present[0], end)
                     start, first = self._start(own[kept], theta)
-                    self.parts.append(
-                        Part(times[kept], start, Filter(model, own[kept], first, start.states, theta, within), sign)
-                    )
+                    if determined_of(model) and own[kept].min() < 0:
+                        self.parts.append(Part(times[kept], start, GapFilter(model, own[kept], cut), sign))
+                    else:
+                        ordinary = Filter(model, own[kept], first, start.states, theta, within)
+                        self.parts.append(Part(times[kept], start, ordinary, sign))
 
     def _start(self, counts: Integers, theta: Floats) -> tuple[Start, int]:
         model, plan = self.model, self.plan

@@ -14,12 +14,14 @@ from derivations.model import Model, per_model
 from numeric.chain.chain import Step, converged, gather
 from numeric.chain.determined import determined_of
 from numeric.chain.filter import seen_matrix
+from numeric.chain.gaps import GapFilter
 from numeric.chain.layout import Layer, TooManyStatesError, Truncation, compiled_plan, distinct
 from numeric.chain.start import FromChain
 from numeric.chain.transform import transform_of
 from numeric.floats import Floats, Integers, fast
 from numeric.likelihood import NO_TRUNCATION, Likelihood, Part, is_observed, needs_truncation
 from numeric.marginals import LARGE, extent, marginal, trimmed
+from numeric.series import MISSING
 
 _MOST_CELLS = 10**8
 
@@ -32,6 +34,7 @@ def _moments(model: Model) -> Callable[..., tuple[Any, ...]]:
 
 def _filtered(part: Part, theta: Floats) -> tuple[Integers, Integers, Floats]:
     """Which step, state and probability; step s is before the part's value `first + s`."""
+    assert not isinstance(part.filter, GapFilter)
     with np.errstate(all="ignore"):
         is_solved = isinstance(part.start, FromChain)
         start = part.run(theta, False)[1] if is_solved else part.start.logs(theta, False)[0]
@@ -39,19 +42,35 @@ def _filtered(part: Part, theta: Floats) -> tuple[Integers, Integers, Floats]:
     return step, part.filter.states[rows, 1:], chances
 
 
+def _real_states(model: Model, part: Part, theta: Floats) -> tuple[Integers, Floats, Floats]:
+    """For a real-valued state: which of the part's times, the state's values in a column, and its probability."""
+    if isinstance(part.filter, GapFilter):
+        step, atoms, chances = part.filter.atoms(theta)
+        return step, atoms[None], chances
+    determined, length = determined_of(model), len(part.times)
+    assert determined is not None
+    return np.arange(length), determined.values(theta, part.filter.counts, False)[0], np.ones(length)
+
+
 def predictive_moments(likelihood: Likelihood, theta: Floats, length: int) -> Floats:
     """Each value's mean and variance given those before it; nan for the first, on which the filter's start depends."""
     model, result = likelihood.model, np.full((2, length), np.nan)
     for part in likelihood.parts:
-        step, states, chances = _filtered(part, theta)
-        times, determined = part.times[part.filter.first :], determined_of(model)
-        inside = step < len(times)
-        given = determined.values(theta, part.filter.counts, False)[0][:, step[inside]] if determined else []
+        times = part.times[part.filter.first :]
+        if determined_of(model):
+            step, given, chances = _real_states(model, part, theta)
+        else:
+            step, states, chances = _filtered(part, theta)
+            step, given, chances = (
+                step[step < len(times)],
+                states[step < len(times)].T.astype(float),
+                chances[step < len(times)],
+            )
         with np.errstate(all="ignore"):
-            mean, variance = _moments(model)(*theta, *states[inside].T.astype(float), *given)
-        centre = np.bincount(step[inside], chances[inside] * mean, len(times))
-        spread = variance + (mean - centre[step[inside]]) ** 2
-        result[:, times] = centre, np.bincount(step[inside], chances[inside] * spread, len(times))
+            mean, variance = _moments(model)(*theta, *given)
+            centre = np.bincount(step, chances * mean, len(times))
+            spread = variance + (mean - centre[step]) ** 2
+        result[:, times] = centre, np.bincount(step, chances * spread, len(times))
     if determined_of(model):  # these rest on the values assumed before the series
         result[:, : model.lag] = np.nan
     return result
@@ -92,7 +111,7 @@ def _on_grid(
         which, states, weights, values = (np.repeat(a, grid.POINTS, axis=0) for a in (which, states, weights, values))
         states, weights = (
             np.column_stack([states, grid.first_node(values) + node]),
-            weights * grid.weights(values, node)[0],
+            weights * grid.weights(values, node.astype(float))[0],
         )
     return which, states, weights
 
@@ -128,7 +147,7 @@ def future_laws(model: Model, theta: Floats, counts: Integers, horizon: int) -> 
     if _by_transform(model, theta, counts) and (transform := transform_of(model)):
         state = counts[::-1][: transform.order]
         if state.min() >= 0:
-            return trimmed(_padded([transform.law(theta, state * 1.0, k) for k in range(1, horizon + 1)]))
+            return trimmed(_padded([transform.law(theta, state.astype(float), k) for k in range(1, horizon + 1)]))
     plan, length = compiled_plan(model).plan, len(counts)
     period = plan.step.period
     if not plan.state:
@@ -148,6 +167,8 @@ def future_laws(model: Model, theta: Floats, counts: Integers, horizon: int) -> 
         return None
 
     def compute(cut: Truncation) -> Floats:
+        if determined_of(model) and counts.min() < 0:  # the future is one more gap
+            return _determined_laws(model, theta, np.append(counts, np.full(horizon, MISSING)), length, cut)
         laws: dict[int, Floats] = {}
         for first in range(length, length + min(period, horizon)):
             known = start(first % period, cut)
@@ -156,9 +177,9 @@ def future_laws(model: Model, theta: Floats, counts: Integers, horizon: int) -> 
                     laws[time] = marginal(model, theta)
                     continue
                 rows, weights = _next(model, known[0], 0, known[1], theta, cut)
-                laws[time] = np.bincount(rows[:, -1], weights)
+                laws[time] = gather(weights[None], rows[:, -1], int(rows[:, -1].max()) + 1)[0]
                 states, kinds = distinct(rows[:, :-1])
-                merged = np.bincount(kinds, weights)
+                merged = gather(weights[None], kinds, len(states))[0]
                 known = states[np.abs(merged) > 1e-22], merged[np.abs(merged) > 1e-22]
         return _padded([laws[time] for time in sorted(laws)])
 
@@ -168,24 +189,24 @@ def future_laws(model: Model, theta: Floats, counts: Integers, horizon: int) -> 
     return trimmed(converged(model, theta, compute, least=least, tolerance=tolerance, is_local=is_local)[0])
 
 
-def _determined_laws(model: Model, theta: Floats, counts: Integers, times: Integers, cut: Truncation) -> Floats:
-    """One step needs no grid, since the past gives the real-valued state."""
-    determined, compiled = determined_of(model), compiled_plan(model, True)
-    assert determined is not None
-    if len(times) * cut.cap > _MOST_CELLS:
+def _determined_laws(model: Model, theta: Floats, counts: Integers, first: int, cut: Truncation) -> Floats:
+    """The one-step laws from some time on. They need no grid, since the past gives the real-valued state."""
+    (part,), compiled = _filter_at(model, counts, theta, cut).parts, compiled_plan(model, True)
+    if (len(counts) - first) * cut.cap > _MOST_CELLS:
         raise TooManyStatesError
-    given, laws = determined.values(theta, counts, False)[0], []
-    for batch in np.array_split(times, 1 + len(times) * cut.cap // 10**6):
+    step, given, chances = _real_states(model, part, theta)
+    place, laws = part.times[step] - first, np.zeros((len(counts) - first, cut.cap + 1))
+    wanted = np.flatnonzero(place >= 0)
+    for batch in np.array_split(wanted, 1 + len(wanted) * cut.cap // 10**6):
         rows, layers = batch[:, None], []
         with np.errstate(all="ignore"):
             for stage in compiled.stages:
                 layers.append(Layer(stage, rows, 1, theta, cut, cut.cap))
                 rows = layers[-1].rows
-        weights = Step(layers, theta, False, given).through(np.ones((1, len(batch))))
-        values = compiled.outputs(rows[:, 1:], theta)[:, -1]
-        width = int(values.max()) + 1
-        laws += list(gather(weights, (rows[:, 0] - batch[0]) * width + values, len(batch) * width).reshape(-1, width))
-    return _padded(laws)
+        weights = Step(layers, theta, False, given).through(chances[None, batch])[0]
+        values = np.minimum(compiled.outputs(rows[:, 1:], theta)[:, -1], cut.cap)
+        np.add.at(laws, (place[rows[:, 0]], values), weights)
+    return laws
 
 
 def one_step_laws(model: Model, theta: Floats, counts: Integers) -> tuple[Integers, Floats]:
@@ -193,17 +214,19 @@ def one_step_laws(model: Model, theta: Floats, counts: Integers) -> tuple[Intege
     if counts.min() >= 0 and _by_transform(model, theta, counts) and (transform := transform_of(model)):
         times = np.arange(transform.order, len(counts))
         states, kinds = distinct(counts[times[:, None] - 1 - np.arange(transform.order)])
-        return times, _padded([transform.law(theta, state * 1.0, 1) for state in states])[kinds]
+        return times, _padded([transform.law(theta, state.astype(float), 1) for state in states])[kinds]
     from scipy.sparse import coo_array
 
+    if len(counts) <= model.lag and determined_of(model):
+        raise LimitError("the series is too short to predict any of its values")
     found: list[Integers] = []
 
     def compute(cut: Truncation) -> Floats:
-        likelihood = _filter_at(model, counts, theta, cut)
         if determined_of(model):
-            times = np.arange(model.lag, len(counts))
-            found[:] = [times]
-            return _determined_laws(model, theta, counts, times, cut)
+            first = max(model.lag, int(np.argmax(counts >= 0)))
+            found[:] = [np.arange(first, len(counts))]
+            return _determined_laws(model, theta, counts, first, cut)
+        likelihood = _filter_at(model, counts, theta, cut)
         pieces = [(part.times[part.filter.first :], *_filtered(part, theta)) for part in likelihood.parts]
         kept = [(times[s[s < len(times)]], x[s < len(times)], c[s < len(times)]) for times, s, x, c in pieces]
         at, states, chances = (np.concatenate(column) for column in zip(*kept))

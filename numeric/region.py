@@ -103,7 +103,7 @@ def region_of(model: Model) -> Region:
 
 
 class Box:
-    """Coordinates for the free parameters. A bounded range is linear in its coordinate, an unbounded one logarithmic."""
+    """Coordinates for the free parameters. They are linear in a bounded range, and logarithmic in an unbounded one."""
 
     def __init__(self, model: Model, free: tuple[str, ...]) -> None:
         ranges = nested_ranges(model, free)

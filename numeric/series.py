@@ -76,22 +76,25 @@ def as_series(data: Any) -> Series:
 
 def _as_array(data: Any) -> Any:
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(float).filled(np.nan)
+        return np.ma.filled(data.astype(float), np.nan)
     if hasattr(data, "isna") and data.isna().to_numpy().any():
         return data.astype(object).where(data.notna(), None).to_numpy()
     try:
-        return np.asarray(data.to_numpy() if hasattr(data, "to_numpy") else data)
+        values = np.asarray(data.to_numpy() if hasattr(data, "to_numpy") else data)
+        # One text among numbers would turn them all into text, and the error would name the wrong one.
+        return np.asarray(data, dtype=object) if values.dtype.kind in "US" else values
     except ValueError:
         raise DataError("expected one series of counts, got rows of different lengths") from None
 
 
 def _counts(values: Any, places: Series) -> Integers:
     if values.dtype.kind not in "iufb":
+        dtype, values = values.dtype, [None if type(value).__name__ == "NAType" else value for value in values]
         for position, value in enumerate(values):
             if value is not None and (isinstance(value, str | bytes | complex) or not hasattr(value, "__float__")):
                 raise DataError(f"the value {str(value)!r} at {places.where(position)} is not a number")
-        if values.dtype.kind != "O":
-            raise DataError(f"expected counts, got values of type {values.dtype}")
+        if dtype.kind != "O":
+            raise DataError(f"expected counts, got values of type {dtype}")
         values = [np.nan if value is None else min(max(value, -1e300), 1e300) for value in values]
     numbers = np.asarray(values, dtype=float)
     is_missing = np.isnan(numbers)

@@ -40,12 +40,8 @@ _MOST_STEPS = 5 * 10**9
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | float | np.number)
-        or not value >= least
-        or value % 1 != 0
-    ):
+    is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    if not is_number or not least <= value < math.inf or value % 1 != 0:
         raise ParameterError(f"{name} must be a whole number, {least} or more; got {value!r}")
     return int(value)
 
@@ -68,11 +64,8 @@ class _Table:
         self.upper = fast([*model.symbols, symbol], [sp.S(10**15) if keyed.upper is None else keyed.upper])
         self.is_needed = draw.law not in _SAMPLERS
         sizes = [law for law, argument in zip(draw.law.parameters, draw.arguments) if argument == key]
-        self.is_additive = (
-            self.is_needed
-            and draw.law.pgf.as_base_exp()[1] in sizes
-            and len(draw.law.pgf.as_base_exp()[0].free_symbols & set(sizes)) == 0
-        )
+        base, exponent = sp.S.One.as_base_exp() if draw.law.pgf is None else draw.law.pgf.as_base_exp()
+        self.is_additive = self.is_needed and exponent in sizes and not base.has(*sizes)
 
     def rows(self, theta: Floats, count: int) -> Floats:
         """Probabilities by key and value, as wide as it takes for every row to add up to 1."""
@@ -159,7 +152,9 @@ class Simulator:
         mean, variance = mean_and_variance(self.model, variable(self.model.observed))(theta)
         burn_in = self.burn_in(theta, mean) if self.model.lag else 0
         if burn_in * paths > _MOST_STEPS:
-            raise LimitError(f"a stationary start needs {burn_in:,} steps a path here; ask for fewer paths")
+            raise LimitError(
+                f"a stationary start needs {burn_in:,} steps a path at these parameters, which is too many"
+            )
         with np.errstate(all="ignore"):
             coefficients = np.array(self.coefficients(*theta), dtype=float)
         keys = int(min(mean + 7 * math.sqrt(min(variance, 10 * mean**2 + 10)) + 8, 250))
@@ -186,7 +181,8 @@ class Simulator:
 def _packed(tables: Sequence[Floats]) -> tuple[Integers, Floats, Integers]:
     sizes = np.cumsum([0, *(table.size for table in tables)])
     layout = np.array([(start, *table.shape) for start, table in zip(sizes, tables)], np.int64)
-    return layout, *tape.alias_tables(layout, np.concatenate([table.ravel() for table in tables]))
+    keep, alias = tape.alias_tables(layout, np.concatenate([table.ravel() for table in tables]))
+    return layout, keep, alias
 
 
 def _rates(model: Model) -> Any:

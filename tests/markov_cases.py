@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import oracle
+from scipy import stats
 
 import symcount as sc
 
@@ -90,3 +91,13 @@ def law_after(chain, x, steps, size):
     """The law of the value that comes some steps after the series."""
     between = [*x, *[NAN] * (steps - 1)]
     return np.array([probability(chain, [*between, value]) for value in range(size)]) / probability(chain, x)
+
+
+def ingarch_paths(x):
+    """With w = 1, alpha = 0.3 and beta = 0.4: for each way to fill the gaps, the next mean and the probability."""
+    means, weights = np.array([1 / 0.3]), np.ones(1)
+    for value in x:
+        values = np.arange(70) if np.isnan(value) else np.array([value])
+        weights = (weights[:, None] * stats.poisson.pmf(values, means[:, None])).ravel()
+        means = (1 + 0.3 * values + 0.4 * means[:, None]).ravel()
+    return means, weights

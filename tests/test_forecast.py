@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from markov_cases import CASES, NAN, chain_of, law_after, probability, series_of
+from markov_cases import CASES, NAN, chain_of, ingarch_paths, law_after, probability, series_of
 from scipy import stats
 
 import symcount as sc
@@ -42,15 +42,12 @@ def test_large_counts():
     assert pmf == pytest.approx(expected, abs=1e-12)
 
 
-def test_ingarch_forecast_is_the_sum_over_paths():
-    x, mean, values = [2, 0, 7, 4], 1 / 0.3, np.arange(60)
-    for value in x:
-        mean = 1 + 0.3 * value + 0.4 * mean
-    means, weights = np.array([mean]), np.ones(1)
-    for law in sc.forecast("ingarch11", INGARCH, x, 3).pmf:
-        joint = weights[:, None] * stats.poisson.pmf(values, means[:, None])
-        assert padded(law, 60) == pytest.approx(joint.sum(axis=0), abs=1e-10)
-        means, weights = (1 + 0.3 * values + 0.4 * means[:, None]).ravel(), joint.ravel()
+@pytest.mark.parametrize(("x", "horizon"), [([2, 0, 7, 4], 3), ([2, NAN, 7, 4], 2), ([2, NAN, 7, NAN], 1)], ids=str)
+def test_ingarch_forecast_is_the_sum_over_paths(x, horizon):
+    for steps, law in enumerate(sc.forecast("ingarch11", INGARCH, x, horizon).pmf):
+        means, weights = ingarch_paths([*x, *[NAN] * steps])
+        expected = weights @ stats.poisson.pmf(np.arange(40), means[:, None]) / weights.sum()
+        assert padded(law, 40) == pytest.approx(expected, abs=1e-10)
 
 
 def test_ingarch_stationary_law_has_the_known_moments():

@@ -1,10 +1,11 @@
 """Likelihoods against enumeration, and their gradients against differences."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import pytest
-from markov_cases import CASES, NAN, chain_of, probability, series_of
+from markov_cases import CASES, NAN, chain_of, ingarch_paths, probability, series_of
 from scipy import stats
 
 import symcount as sc
@@ -45,7 +46,7 @@ def test_a_peak_far_above_the_stationary_range_is_possible():
 def test_large_counts():
     x, alpha, lam = [5000, 5100, 4950, 7256], 0.6, 2000
     expected = stats.poisson.logpmf(x[0], lam / (1 - alpha))
-    for before, now in zip(x, x[1:]):
+    for before, now in pairwise(x):
         kept = np.arange(min(before, now) + 1)
         expected += np.logaddexp.reduce(stats.binom.logpmf(kept, before, alpha) + stats.poisson.logpmf(now - kept, lam))
     assert sc.loglik("inar1", {"alpha": alpha, "lam": lam}, x) == pytest.approx(expected, abs=1e-7)
@@ -69,3 +70,9 @@ def test_impossible_data():
     assert sc.loglik("binomial-ar1", {"n": 3, "pi": 0.4, "rho": 0.2}, [1, 4]) == -math.inf
     even = "X[t] = 2*thin(a, Y[t-1]); Y[t] ~ Poisson(lam)"
     assert sc.loglik(even, {"a": 0.5, "lam": 2}, [2, NAN, 3]) == -math.inf
+
+
+@pytest.mark.parametrize("x", [[2, NAN, 5, 3], [2, NAN, NAN, 9, NAN, 1, 0], [NAN, 4, NAN, 30, NAN, 2, NAN]], ids=str)
+def test_ingarch_sums_over_missing_values(x):
+    params, known = {"w": 1, "alpha": 0.3, "beta": 0.4}, np.flatnonzero(~np.isnan(x))
+    assert sc.loglik("ingarch11", params, x) == pytest.approx(math.log(ingarch_paths(x[known[0] :])[1].sum()), abs=1e-7)

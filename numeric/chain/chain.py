@@ -94,7 +94,7 @@ class Step:
 def gather(weights: Floats, groups: Integers, size: int) -> Floats:
     """Each row of weights added up by group."""
     flat = (np.arange(len(weights))[:, None] * size + groups).ravel()
-    return np.bincount(flat, weights.ravel(), len(weights) * size).reshape(len(weights), size)
+    return np.asarray(np.bincount(flat, weights.ravel(), len(weights) * size), float).reshape(len(weights), size)
 
 
 class Chain:

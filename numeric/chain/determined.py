@@ -47,6 +47,20 @@ class Determined:
         self._terms = fast([*model.symbols, *self.past], outputs + weights)
         processes = [model.observed, *self.names]
         self._means = vector(model, lambda context: [context.moments.of(variable(p), {}) for p in processes])
+        self.is_first_order = (
+            links == [(0, 0, 1)]
+            and self.past == [variable(model.observed, -1)]
+            and self.used == [variable(self.names[0])]
+        )
+
+    def first(self, theta: Floats) -> float:
+        """Of a first-order recursion, the value at the first time."""
+        return float(self.paths(theta, np.zeros(1, np.int64))[0, -1])
+
+    def update(self, theta: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """After each value, a first-order recursion goes from m to shift + factor·m."""
+        shifts, factors = self._terms(*theta, values)
+        return shifts + 0 * values, factors + 0 * values
 
     def paths(self, theta: Floats, counts: Integers) -> Floats:
         """A row for each recursion: `lead` values before the series, then one for each time."""

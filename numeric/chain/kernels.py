@@ -70,7 +70,8 @@ def cover(keys: Integers, low: Integers, high: Integers, most: int) -> tuple[Int
 def ranges(values: Floats, observed: Integers, is_last: bool, cap: int, own_cap: int) -> Integers:
     """For each row, the least and greatest value to draw, and whether the cap cut the range short.
 
-    `values` holds the stage's offset, slope, base, gain and the law's upper bound; `observed` is negative where unknown.
+    `values` holds the stage's offset, slope, base, gain and the law's upper bound.
+    `observed` is negative where unknown.
     """
     result = np.empty((3, values.shape[1]), np.int64)
     for r in range(values.shape[1]):

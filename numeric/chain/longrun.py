@@ -47,7 +47,7 @@ def long_run(chain: Chain, windows: Sequence[Window]) -> tuple[Floats, Floats]:
     single = np.array([len(window) == 1 for window in windows])
     values = np.array([window[0] for window in windows])[single]
     covariance[np.ix_(single, single)] -= ends[single] @ values.T - np.outer(means[single], means[single])
-    for i in np.flatnonzero(~single):
+    for i in np.flatnonzero(~single).tolist():
         first = windows[i]
         for j, second in enumerate(windows):
             if j >= i or single[j]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Masses:
         """The part of the log-probabilities that no parameter changes."""
         return 0.0
 
-    def logs(self, point: Sequence[Any], keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
+    def logs(self, point: Any, keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
         """The rest of them, then with `slopes` its derivatives. Values run upwards within each key."""
         raise NotImplementedError
 
@@ -43,7 +44,7 @@ class LogFormula(Masses):
     def constant(self, keys: Sequence[Floats], values: Floats) -> Any:
         return self._constant(*keys, values)[0]
 
-    def logs(self, point: Sequence[Any], keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
+    def logs(self, point: Any, keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
         return (self._both if slopes else self._logs)(*point, *keys, values)
 
 
@@ -59,12 +60,12 @@ class _InBalls(Masses):
         outputs = [formula, *(formula.diff(symbols[i]) for i in self.varying)]
         self._programs = [Program(inputs, [output]).on(BALLS) for output in outputs]
 
-    def logs(self, point: Sequence[Any], keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
+    def logs(self, point: Any, keys: Sequence[Floats], values: Floats, slopes: bool) -> Sequence[Any]:
         programs = self._programs if slopes else self._programs[:1]
         inputs = np.column_stack(np.broadcast_arrays(*point, *keys, values)[:-1] or [np.zeros((len(values), 0))])
         breaks = [0, *np.flatnonzero((np.diff(inputs, axis=0) != 0).any(axis=1)) + 1, len(values)]
         result = np.empty((len(programs), len(values)))
-        for first, last in zip(breaks, breaks[1:]) if len(values) else ():
+        for first, last in pairwise(breaks) if len(values) else ():
             wanted = values[first:last].astype(int).tolist()
             masses, *derivatives = (self._row(program, inputs[first], wanted) for program in programs)
             if any(mass < 0 or not mass.is_finite() for mass in masses):

@@ -45,8 +45,8 @@ class Transform:
         """log P(state) at each column of `thetas`, on a circle through the first one's saddlepoint."""
         means = np.array([mean_and_variance(self.model, variable(self.model.observed))(theta)[0] for theta in thetas.T])
         with np.errstate(all="ignore"):
-            trial = np.meshgrid(*[np.exp(-np.geomspace(1e-6, 25, 240 // self.order**2))] * self.order)
-            trial = [z.ravel() for z in trial]
+            axis = np.exp(-np.geomspace(1e-6, 25, 240 // self.order**2))
+            trial = [z.ravel() for z in np.meshgrid(*[axis] * self.order)]
             bound = self.log_pgf(thetas[:, 0], trial, means[0]) - sum(
                 (x + 0.5) * np.log(z) for x, z in zip(state, trial)
             )

@@ -12,7 +12,7 @@ from derivations.model import Model
 from numeric.chain.chain import truncations
 from numeric.estimation.estimate import Estimate, Flags, boundary_of, inverse_information, without
 from numeric.estimation.optimise import Minimum, Objective, hessian, minimise
-from numeric.estimation.starts import best_spread, moment_start, plausible
+from numeric.estimation.starts import best_spread, moment_start, near_faces, plausible
 from numeric.floats import Floats
 from numeric.likelihood import NO_TRUNCATION, Likelihood, is_observed, needs_truncation, reach, settled
 from numeric.moments import mean_and_variance
@@ -21,7 +21,7 @@ from numeric.series import Series
 
 _ROUGH = 1e-4  # gain at which the exploration of a start ends
 _RIVAL = 2.0  # log-likelihood below the best, within which a maximum may still win once the start is exact
-_MOST_RIVALS = 3
+_FEWEST_RIVALS = 3
 _SETTLED = 1e-6  # change in the reported log-likelihood, at which widening ends
 _HARMLESS = 1e-3  # truncation error in a search; what it costs at the maximum is of the order of its square
 
@@ -49,7 +49,8 @@ class Search:
                 value, gradient = likelihood.evaluate(theta, slopes)
             except SymcountError:  # a trial point too near non-stationarity; the estimate itself is checked again
                 return math.inf, np.zeros(len(u))
-            gradient = -gradient @ jacobian
+            with np.errstate(all="ignore"):
+                gradient = -gradient @ jacobian
             return (-value, gradient) if math.isfinite(gradient.sum()) else (math.inf, np.zeros(len(u)))
 
         return loss
@@ -73,6 +74,9 @@ class Search:
         found = sorted((self.descend(rough, u, _ROUGH) for u in starts), key=lambda minimum: minimum.value)
         if not found[0].value < math.inf:
             raise DataError("the model gives this series probability 0 at every parameter value tried")
+        if not is_observed(self.model):
+            found += [self.descend(rough, u, _ROUGH) for u in near_faces(self.box, found[0].u)]
+            found.sort(key=lambda minimum: minimum.value)
         return [m for i, m in enumerate(found) if not i or 0.01 < m.value - found[i - 1].value < math.inf], anchor
 
     def polish(self, rough: Minimum, anchor: Floats) -> tuple[Minimum, Likelihood]:
@@ -93,8 +97,9 @@ class Search:
             best = self.descend(likelihood, first)
             if best.converged and (start is not None or not boundary_of(self.box, best.u, self.theta(best.u))[2]):
                 return best, likelihood, [-best.value]
-        maxima, anchor = self.explore(first, starts or (len(self.free) if is_plain else 3 * len(self.free)))
-        rivals = [m for m in maxima[:_MOST_RIVALS] if m.value < maxima[0].value + _RIVAL]
+        count = starts or (len(self.free) if is_plain else 3 * len(self.free))
+        maxima, anchor = self.explore(first, count)
+        rivals = [m for m in maxima[: max(_FEWEST_RIVALS, count // 4)] if m.value < maxima[0].value + _RIVAL]
         polished = sorted((self.polish(m, anchor) for m in rivals), key=lambda pair: pair[0].value)
         return *polished[0], [-m.value for m in (*(pair[0] for pair in polished), *maxima[len(rivals) :])]
 

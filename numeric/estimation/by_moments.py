@@ -136,14 +136,9 @@ def _exactly_identified(
     roots, closest = _all_roots(equations, sample, fixed, scale)
     if not roots:
         assert closest is not None
-        words = "".join(f"; {sentence}" for _, sentence in at_limit_laws(model, closest))
-        return (
-            closest,
-            {
-                "no-solution": f"the moment equations have no real solution; shown is the closest admissible point{words}"
-            },
-            [],
-        )
+        words = "the moment equations have no real solution; shown is the closest admissible point"
+        words += "".join(f"; {sentence}" for _, sentence in at_limit_laws(model, closest))
+        return closest, {"no-solution": words}, []
     violations = [_violation(equations, theta) for theta in roots]
     admissible = [theta for theta, violation in zip(roots, violations) if not violation]
     if len(admissible) > 1:
@@ -175,7 +170,7 @@ def _exactly_identified(
 def _over_identified(
     equations: Equations, sample: Floats, design: Floats | None, fixed: Floats, scale: float, details: dict[str, Any]
 ) -> Floats:
-    """Least squares weighs the coefficients by the regressors' moments; GMM, by the derived covariance at a first fit."""
+    """Least squares weighs the coefficients by the regressors' moments; GMM, by the covariance at a first fit."""
     box = box_of(equations.model, equations.free)
     whiten = _relative(sample)
     if design is not None:
@@ -202,7 +197,7 @@ def fit_moments(equations: Equations, series: Series, fixed: Floats) -> Estimate
     if not np.isfinite(sample).all():
         raise DataError(f"{equations.labels[int(np.argmin(np.isfinite(sample)))]} has no value for this series")
     details: dict[str, Any] = {"equations": equations, "sample": sample}
-    scale, held = 2.0 * series.counts.max(), set()
+    scale, held = 2.0 * series.counts.max(), set[str]()
     if len(sample) == len(equations.free):
         theta, flags, roots = _exactly_identified(equations, sample, fixed, scale)
         details["roots"] = [as_params(model, root) for root in roots]

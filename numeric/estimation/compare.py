@@ -48,7 +48,7 @@ def compare(
 ) -> Comparison:
     """Fit each model to `x` by full maximum likelihood, and rank them.
 
-    A `Fit` among the models is refitted if its method was another. `fixed` applies to each model that has the parameter.
+    A `Fit` among the models is refitted if its method was another. `fixed` applies to each model that has the name.
     """
     if isinstance(models, str | Model | Fit) or not models:
         raise ParameterError("compare takes a list or a mapping of models")

@@ -15,7 +15,7 @@ from derivations.engine.derive import derive
 from derivations.engine.lags import expectation, given_past, long_run_covariance, monomials
 from derivations.engine.moments import moments_of
 from derivations.engine.queries import Evaluator
-from derivations.errors import DataError, ParameterError, SymcountError, UnsupportedError
+from derivations.errors import DataError, LimitError, ParameterError, SymcountError, UnsupportedError
 from derivations.language.parse import parse_expression
 from derivations.language.variables import process_of, variable, variables_in
 from derivations.markov.statistics import Mean, SampleReader, candidates, triangular
@@ -68,7 +68,7 @@ def regression(model: Model) -> list[tuple[sp.Expr, sp.Expr]] | None:
 
 
 class Equations:
-    """Statistics of the data and what the model says of each. With `regressors`, least-squares coefficients come first."""
+    """Statistics of the data and what the model says of each. A regression's coefficients come first."""
 
     def __init__(self, model: Model, free: tuple[str, ...], queries: tuple[str, ...], with_regression: bool) -> None:
         self.model, self.free, self.queries = model, free, queries
@@ -116,13 +116,23 @@ class Equations:
         return vector(self.model, lambda context: [expectation(context, mean.expr(self.model)) for mean in self.means])
 
     @cached_property
-    def _long_run(self) -> Vector:
+    def _long_run(self) -> Vector | None:
+        """None if the formulas are out of reach, but a chain can give the numbers."""
+        if any(mean.is_event for mean in self.means):
+            return None
         products = [mean.expr(self.model) for mean in self.means]
         pairs = [(f, g) for i, f in enumerate(products) for g in products[i:]]
-        return vector(self.model, lambda context: [long_run_covariance(context, f, g) for f, g in pairs])
+        try:
+            return vector(self.model, lambda context: [long_run_covariance(context, f, g) for f, g in pairs])
+        except LimitError:
+            if self.model.unspecified:
+                raise
+            return None
 
     def require_moments(self, theta: Floats) -> None:
         """The central limit theorem for the sample means needs their variances."""
+        if self.model.support.ceiling(self.model.observed) is not None:
+            return
         if broken := _squares(self.model, tuple(m for m in self.means if not m.is_event)).failing(theta):
             order = 2 * max(sum(k for _, k in mean.factors) for mean in self.means if not mean.is_event)
             condition = region_of(self.model).describe(broken[:1])
@@ -144,9 +154,9 @@ class Equations:
         return np.vstack([own, slopes[count:]]), products[:, :-1]
 
     def moments(self, theta: Floats) -> tuple[Floats, Floats]:
-        """The sample means' expectations and long-run covariance, from derived formulas unless one is an event."""
+        """The sample means' expectations and long-run covariance, from derived formulas where there are any."""
         self.require_moments(theta)
-        if any(mean.is_event for mean in self.means):
+        if self._long_run is None:
             return mean_covariance(self.model, theta, self.means)
         covariance = np.zeros((len(self.means), len(self.means)))
         covariance[np.triu_indices(len(self.means))] = self._long_run(theta)
@@ -156,7 +166,7 @@ class Equations:
         """The estimator's derivative in the sample means: a row for each free parameter."""
         gradients, design = self.gradients(means)
         jacobian = self.targets.jacobian(theta)[:, self.positions]
-        select = np.eye(len(gradients))
+        select: Any = np.eye(len(gradients))
         if design is not None:
             select = normal_equations(jacobian, design)
         elif len(gradients) > len(self.free):
@@ -165,7 +175,7 @@ class Equations:
         scaled = system / np.abs(system).max(axis=1, keepdims=True).clip(1e-300)
         if not np.isfinite(system).all() or np.linalg.cond(scaled / np.abs(scaled).max(axis=0).clip(1e-300)) > 1e10:
             raise UnsupportedError("the moment equations do not identify the parameters at this point")
-        return np.linalg.solve(system, select @ gradients)
+        return np.linalg.solve(system, select @ gradients).astype(float)
 
     @cached_property
     def eliminated(self) -> list[tuple[int, Callable[..., tuple[Any, ...]]]] | None:
@@ -177,7 +187,9 @@ class Equations:
         samples = [sp.Dummy("sample") for _ in values]
         found = triangular([v for v in values if v is not None], samples, [sp.Symbol(name) for name in self.free])
         inputs = [*self.model.symbols, *samples]
-        return found and [(self.model.symbols.index(x), fast(inputs, [c.expr() for c in parts])) for x, parts in found]
+        if found is None:
+            return None
+        return [(self.model.symbols.index(x), fast(inputs, [c.expr() for c in parts])) for x, parts in found]
 
 
 def normal_equations(jacobian: Floats, design: Floats) -> Floats:
@@ -231,7 +243,8 @@ def _selected(
     rows: list[Floats] = []
     if method == "cls":
         rows += list(Vector(model, [c for _, c in regression(model) or []], []).jacobian(theta)[:, positions])
-    chosen, spare = [], []
+    chosen: list[str] = []
+    spare: list[str] = []
     for query in own or candidates(model, "yw" if method == "yw" else "mom"):
         if not own and _rank(rows) == len(free) and (method != "gmm" or len(spare) >= 2):
             break

@@ -14,7 +14,7 @@ from derivations.errors import ParameterError, SymcountError
 from derivations.model import Model
 from derivations.source import as_model
 from numeric.estimation.bootstrap import Bootstrap
-from numeric.estimation.estimate import Flags
+from numeric.estimation.estimate import Flags, without
 from numeric.estimation.estimator import METHODS, Estimator
 from numeric.floats import Floats
 from numeric.forecasts import Forecast, check_level, forecast
@@ -62,7 +62,14 @@ class Fit(Report):
 
     @cached_property
     def _uncertainty(self) -> tuple[Floats, Flags]:
-        return self.estimate.covariance()
+        covariance, flags = self.estimate.covariance()
+        # A ridge that rises towards infinity, as a Beta law's does towards a constant, ends with no boundary in sight.
+        reach = np.maximum(np.abs(self.estimate.theta), 100.0 * (1 + self.series.counts.max()))
+        lost = {name for name, is_lost in zip(self.model.parameters, np.diag(covariance) > reach**2) if is_lost}
+        if lost:
+            words = f"the data put no bound on {', '.join(sorted(lost))}"
+            flags = flags | {"unidentified": "; ".join(filter(None, [flags.get("unidentified"), words]))}
+        return without(self.model, covariance, lost), flags
 
     @property
     def full_covariance(self) -> Floats:
@@ -222,10 +229,9 @@ class Fit(Report):
             lines.append(f"  no {kind}: {self._loglik[1]}")
         if test := self.overidentification:
             lines.append(f"  J = {cell(test['statistic'])} on {test['df']} d.f., p-value {cell(test['pvalue'], 4)}")
-        if self.estimate.details.get("truncation_error", 0) > 1e-6:
-            lines.append(
-                f"  the truncation at {self.estimate.details['truncation']} leaves an error of about {self.estimate.details['truncation_error']:.1g}"
-            )
+        if (error := self.estimate.details.get("truncation_error", 0)) > 1e-6:
+            cap = self.estimate.details["truncation"]
+            lines.append(f"  the truncation at {cap} leaves an error of about {error:.1g}")
         return "\n".join(lines + [f"  ! {message}" for message in self.flags.values()])
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
 from numeric.floats import Floats
@@ -51,7 +52,7 @@ def _positive(matrix: Floats) -> Floats:
     return (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * np.outer(scale, scale)
 
 
-def _direction(matrix: Floats, gradient: Floats, at_low: Floats, at_high: Floats) -> Floats:
+def _direction(matrix: Floats, gradient: Floats, at_low: NDArray[np.bool_], at_high: NDArray[np.bool_]) -> Floats:
     if not (at_low.any() or at_high.any()):
         return dposv(matrix, -gradient)[1]
     free = ~((at_low & (gradient >= 0)) | (at_high & (gradient <= 0)))
@@ -83,8 +84,9 @@ def minimise(
             for _ in range(30):
                 trial = np.minimum(np.maximum(u + length * direction, low), high)
                 new_value, new_gradient = objective(trial)
+                slope = float(gradient @ (trial - u))
                 # Near the end the gain is below the value's rounding, and the gradient alone guides.
-                if new_value <= value + 1e-4 * min(gradient @ (trial - u), 0.0) + 4e-15 * abs(value) * (gain < 1e-6):
+                if new_value <= value + 1e-4 * min(slope, 0.0) + 4e-15 * abs(value) * (gain < 1e-6):
                     found = trial
                     break
                 length *= 0.3

@@ -51,6 +51,12 @@ def plausible(box: Box, series: Series, fixed: Floats, count: int) -> Floats:
     return points[np.argsort(gaps, kind="stable")[:count]]
 
 
+def near_faces(box: Box, u: Floats) -> list[Floats]:
+    """The point with one bounded coordinate moved to a far end: a maximum on the boundary has a small basin."""
+    moves = ((i, end) for i in np.flatnonzero(box.high < 1) for end in (0.02, 0.98) if abs(u[i] - end) > 0.2)
+    return [np.where(np.arange(len(u)) == i, end, u) for i, end in moves]
+
+
 def best_spread(points: Floats, loss: Callable[[Floats], float], count: int) -> list[Floats]:
     """Good points that are far from one another: the best, then the most distant among the better half."""
     ranked = points[np.argsort([loss(u) for u in points], kind="stable")[: max(count, len(points) // 2)]]

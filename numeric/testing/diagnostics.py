@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derivations.errors import DataError, UnsupportedError
+from derivations.errors import DataError, SymcountError, UnsupportedError
+from derivations.language.variables import variable
 from derivations.markov.statistics import Mean
 from derivations.model import Model
 from numeric.chain.longrun import window_of
@@ -18,11 +21,17 @@ from numeric.estimation.equations import sample_means
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats, Integers, fast
 from numeric.likelihood import settled
+from numeric.marginals import marginal
+from numeric.moments import mean_and_variance
 from numeric.prediction import one_step_laws, predictive_moments, starts_from_data
 from numeric.reports import Report, cell
 from numeric.series import Series
+from numeric.testing.calibration import simulated_like
 from numeric.testing.frequencies import fluctuation
 
+_NEARLY_MATCHED = 0.1  # share of the index's variance that the fit leaves
+_REFITS = 199
+_RAREST_ZERO = 1e-11
 _first, _second = sp.symbols("first second")
 _MEAN = Mean(((0, 1),))
 INDICES = {
@@ -79,14 +88,15 @@ def scores(model: Model, theta: Floats, counts: Integers) -> dict[str, float]:
 
 @dataclass(repr=False)
 class IndexTest(Report):
-    """An index of the sample against its normal null law; the p-value is two-sided."""
+    """An index of the sample against its null law, which `calibration` names; the p-value is two-sided."""
 
     name: str
     statistic: float
     expected: float
     sd: float
     pvalue: float
-    exported = ("name", "statistic", "expected", "sd", "pvalue")
+    calibration: str = "normal limit"
+    exported = ("name", "statistic", "expected", "sd", "pvalue", "calibration")
 
     def columns(self) -> dict[str, Sequence[Any]]:
         return {name: [getattr(self, name)] for name in self.exported}
@@ -94,31 +104,70 @@ class IndexTest(Report):
     def summary(self) -> str:
         return (
             f"Index of {self.name} ({INDICES[self.name][2]}): {cell(self.statistic)}; under the model "
-            f"{cell(self.expected)} with s.d. {cell(self.sd, 4)}; two-sided p-value {cell(self.pvalue, 4)}"
+            f"{cell(self.expected)} with s.d. {cell(self.sd, 4)}; two-sided p-value {cell(self.pvalue, 4)} "
+            f"({self.calibration})"
         )
+
+
+@cache
+def _terms(name: str) -> Callable[..., tuple[Any, ...]]:
+    """The index, its gradient and its Hessian in the two means."""
+    index, symbols = INDICES[name][0], [_first, _second]
+    return fast(symbols, [index, *(index.diff(s) for s in symbols), *sp.hessian(index, symbols)])
+
+
+def _sample_index(name: str, counts: Integers) -> float:
+    sample = np.array(sample_means([_MEAN, INDICES[name][1]], counts))
+    if not sample.all():
+        raise DataError(f"the index of {name} needs a series with both zeros and other values")
+    return float(_terms(name)(*sample)[0])
+
+
+def _model_index(name: str, model: Model, theta: Floats) -> float:
+    mean, variance = np.array(mean_and_variance(model, variable(model.observed))(theta))
+    other = marginal(model, theta)[0] if INDICES[name][1].is_event else variance + mean**2
+    if not _RAREST_ZERO < other < math.inf:
+        lack = "all but rules out a zero" if other < math.inf else "has no variance"
+        raise UnsupportedError(f"the fitted model {lack}, so the index of {name} has no null law")
+    return float(_terms(name)(mean, other)[0])
 
 
 def index_test(name: str, estimator: Estimator, theta: Floats, directions: Floats | None, series: Series) -> IndexTest:
     """By the delta method, allowing for dependence and for what the estimator has already matched."""
     if series.has_gaps:
         raise DataError(f"the {name} test needs a series without missing values")
-    index, other, _ = INDICES[name]
-    means, symbols = [_MEAN, other], [_first, _second]
-    sample = np.array(sample_means(means, series.counts))
-    if not sample.all():
-        raise DataError(f"the index of {name} needs a series with both zeros and other values")
+    statistic, value = _sample_index(name, series.counts), _model_index(name, estimator.model, theta)
+    means = [_MEAN, INDICES[name][1]]
     found = fluctuation(
         estimator.model, theta, lambda chain: [window_of(chain, m) for m in means], estimator, directions
     )
-    terms = fast(symbols, [index, *(index.diff(s) for s in symbols), *sp.hessian(index, symbols)])
-    value, *derivatives = terms(*found.means)
+    derivatives = _terms(name)(*found.means)[1:]
     gradient, curvature = np.array(derivatives[:2]), np.array(derivatives[2:]).reshape(2, 2)
     variance, unfitted = (gradient @ c @ gradient / len(series) for c in (found.covariance, found.specified))
-    if variance < 1e-6 * unfitted:
-        raise UnsupportedError(f"the estimator has matched the index of {name} already, so there is nothing to test")
+    if variance < _NEARLY_MATCHED * unfitted:
+        if abs(statistic - value) < 1e-7 * (1 + abs(value)):
+            raise UnsupportedError(f"the estimator has matched the index of {name} already, so nothing is left to test")
+        return _bootstrapped(name, estimator, theta, series, statistic, value)
     # The index's own bias applies only where estimation does not move its null value.
     bias = (curvature * found.specified).sum() / (2 * len(series)) if variance > (1 - 1e-6) * unfitted else 0.0
-    statistic, sd = float(terms(*sample)[0]), math.sqrt(variance)
-    return IndexTest(
-        name, statistic, float(value + bias), sd, math.erfc(abs(statistic - value - bias) / (sd * math.sqrt(2)))
-    )
+    sd = math.sqrt(variance)
+    return IndexTest(name, statistic, float(value + bias), sd, math.erfc(abs(statistic - value - bias) / (sd * 2**0.5)))
+
+
+def _bootstrapped(
+    name: str, estimator: Estimator, theta: Floats, series: Series, statistic: float, value: float
+) -> IndexTest:
+    """Where the fit nearly matches the index, the terms that the limit law leaves out outweigh those it keeps."""
+    found = []
+    for batch in simulated_like(estimator.model, theta, series, _REFITS, np.random.default_rng(0)):
+        for path in map(Series, batch):
+            with suppress(SymcountError):  # counted below
+                refit = estimator.admissible(path, estimator.estimate(path, theta))
+                found.append(_sample_index(name, path.counts) - _model_index(name, estimator.model, refit))
+    if len(found) < _REFITS / 2:
+        raise UnsupportedError(f"the index of {name} needs a bootstrap here, and most of its refits fail")
+    gaps = np.array(found)
+    beyond = min(int((gaps <= statistic - value).sum()), int((gaps >= statistic - value).sum()))
+    how = f"bootstrap of {_REFITS} refits" + (f", {_REFITS - len(gaps)} failed" if len(gaps) < _REFITS else "")
+    pvalue = min(2 * (1 + beyond) / (1 + len(gaps)), 1.0)
+    return IndexTest(name, statistic, value + float(gaps.mean()), float(gaps.std(ddof=1)), pvalue, how)
