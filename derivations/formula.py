@@ -121,6 +121,17 @@ class Formula:
 
         return export(self, language, name)
 
+    def to_dict(self) -> dict[str, Any]:
+        """As plain data. `expr` is in terms of the `steps` if the formula is long."""
+        return {
+            "query": self.query,
+            "expr": text(self.result),
+            "steps": [{"name": str(step.name), "expr": text(step.expr)} for step in self.steps],
+            "conditions": list(map(text, self.conditions)),
+            "law": None if self.law is None else str(self.law),
+            "latex": self.latex(),
+        }
+
     def _lines(self) -> list[Step]:
         return self.steps if self.definitions else [Step(sp.Symbol(self.query), self.result)]
 

@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from numeric.tail import tail_index
     from numeric.testing.gof import GofTest, gof_null
     from numeric.testing.weighted_chi2 import WeightedChi2
+    from symcount import plot
     from symcount.datasets import dataset
     from symcount.files import read_counts
-    from symcount import plot
 
 __version__ = "0.1.0"
 
