@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer_NonRecursive, UnexpectedCharacters, UnexpectedInput, v_args
@@ -48,7 +49,9 @@ _CLOSING = {"(": ")", "[": "]"}
 
 @cache
 def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True)
+    # The tables are kept beside the bytecode: Lark's default is a pickle in the shared temporary folder.
+    tables = Path(__file__).with_name("__pycache__") / "grammar.lark"
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True, cache=str(tables))
 
 
 @v_args(meta=True)
