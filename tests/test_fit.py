@@ -114,6 +114,13 @@ def test_default_starts_find_what_many_find_and_always_the_same(seed):
     assert fit.params == sc.fit(text, series).params
 
 
+def test_epidemic_peaks_under_a_persistent_model():
+    series = [0, 1, 0, 2, 9, 60, 400, 1800, 5000, 7000, 5200, 2000, 500, 70, 8, 1, *[0, 1, 0, 0] * 50]
+    fit = sc.fit("inarch1", series)
+    assert not fit.flags and fit.loglik == pytest.approx(sc.loglik("inarch1", fit.params, series))
+    assert fit.loglik >= sc.loglik("inarch1", sc.fit("inarch1", series, "cml").params, series)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_fixed_parameters(x, method):
     fit = sc.fit("inar1", x, method, {"alpha": 0.5})

@@ -112,6 +112,8 @@ class Search:
             (value, _), cap, error = settled(self.model, self.series.counts, theta, self.conditional, _SETTLED)
             if abs(value + best.value) < _HARMLESS:
                 break
+            if cap is None:  # the search has reached counts so large that the start comes from the pgf
+                likelihood = self.likelihood(best.u)
             while likelihood.cut.cap < (cap or 0):  # the narrowest that will do, since gradients cost far more
                 likelihood = self.likelihood(best.u, likelihood.cut.cap + 1)
                 if abs(value - likelihood.evaluate(theta)[0]) < _HARMLESS / 2:
