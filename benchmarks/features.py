@@ -21,6 +21,7 @@ model, point = {MODEL!r}, dict(alpha=0.4, omega=0.3, lam=3)
 hidden, regimes = {HIDDEN!r}, dict(p=0.1, q=0.2, alpha=0.3, low=1, high=6)
 scale = {{scale}}
 x, y = np.loadtxt("x{{scale}}.csv", int), np.loadtxt("y{{scale}}.csv", int)
+grid = dict(lam=np.linspace(1, 9, 10_000 * scale))
 times = []
 for _ in range(2):
     began = time.process_time()
@@ -30,7 +31,7 @@ print(*times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 LIBRARY = {
     "derive, at lag 3 or 30": "sc.derive(sc.Model(model), f'E(X[t]^2*X[t-{3 * scale}]^2)')",
-    "lambdify, 10,000 points": "sc.lambdify(sc.derive(model, 'Var(X[t])'))(point | dict(lam=np.linspace(1, 9, 10_000 * scale)))",
+    "lambdify, 10,000 points": "sc.lambdify(sc.derive(model, 'Var(X[t])'))(point | grid)",
     "verify": "sc.verify(model, 'Corr(X[t], X[t-h]) = alpha^h', where=f'1 <= h <= {3 * scale}')",
     "simulate, a million values": "sc.simulate(model, point, 1000, 1000 * scale)",
     "loglik, hidden state": "sc.loglik(hidden, regimes, y)",
@@ -58,10 +59,16 @@ COMMANDS = {
 INPUTS = f"""
 import numpy as np, symcount as sc
 for scale in (1, 10):
-    np.savetxt(f"x{{scale}}.csv", sc.simulate({MODEL!r}, dict(alpha=0.4, omega=0.3, lam=3), 500 * scale, seed=5), "%d")
-    np.savetxt(f"y{{scale}}.csv", sc.simulate({HIDDEN!r}, dict(p=0.1, q=0.2, alpha=0.3, low=1, high=6), 500 * scale, seed=5), "%d")
+    x = sc.simulate({MODEL!r}, dict(alpha=0.4, omega=0.3, lam=3), 500 * scale, seed=5)
+    y = sc.simulate({HIDDEN!r}, dict(p=0.1, q=0.2, alpha=0.3, low=1, high=6), 500 * scale, seed=5)
+    np.savetxt(f"x{{scale}}.csv", x, "%d"), np.savetxt(f"y{{scale}}.csv", y, "%d")
 """
-STUDY = f'model = "{MODEL}"\nparams = {{{{ alpha = 0.4, omega = 0.3, lam = 3 }}}}\nlengths = 200\nestimators = ["yw"]\nreplications = {{}}\n'
+STUDY = f"""
+model = "{MODEL}"
+params = {{ alpha = 0.4, omega = 0.3, lam = 3 }}
+lengths = 200
+estimators = ["yw"]
+"""
 
 
 def of_library(job, scale):
@@ -87,7 +94,7 @@ if __name__ == "__main__":
         os.chdir(folder)
         subprocess.run([sys.executable, "-c", INPUTS], check=True)
         for scale in (1, 10):
-            Path(f"study{scale}.toml").write_text(STUDY.format(50 * scale))
+            Path(f"study{scale}.toml").write_text(f"{STUDY}replications = {50 * scale}")
         print("| Feature | First | Warm | Memory | First, ×10 | Warm, ×10 | Memory, ×10 |\n| --- |" + " ---: |" * 6)
         for name, job in LIBRARY.items():
             print(f"| {name} | {of_library(job, 1)} | {of_library(job, 10)} |", flush=True)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import keyword
 import re
+import tomllib
 import unicodedata
 from dataclasses import dataclass
+from importlib import resources
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -40,71 +41,9 @@ class Dialect:
     helpers: dict[str, str]
 
 
-_DIALECTS = {
-    "python": Dialect(
-        comment="# {}", header="import math\n", begin="def {name}({arguments}):", argument="{}", assign="{} = {}",
-        update="{} = {}", refuse="if not ({}): return math.nan", loop="for {i} in range(round({low}), round({high}) + 1):",
-        stop="if {}: break", end="", result="return {}", power="{}**{}", choice="({yes} if {test} else {no})", both=" and ",
-        functions={"exp": "math.exp", "log": "math.log", "abs": "abs", "min": "min", "max": "max", "floor": "math.floor"},
-        helpers={
-            "over_factorial": "def over_factorial(k):\n    return math.exp(-math.lgamma(k + 1)) if k > -1 else 0.0\n",
-            "binomial": "def binomial(n, k):\n    return math.prod((n - i) / (i + 1) for i in range(round(k))) if k >= 0 else 0.0\n",
-            "recurrence": "def recurrence(index, weights):\n    w = [1.0]\n    while len(w) <= index:\n"
-            "        w.append(sum(a * x for a, x in zip(weights, reversed(w))))\n    return w[-1] if index >= 0 else 0.0\n",
-            "list": "[{items}]",
-        },
-    ),
-    "r": Dialect(
-        comment="# {}", header="", begin="{name} <- function({arguments}) {{", argument="{}", assign="{} <- {}",
-        update="{} <- {}", refuse="if (!isTRUE({})) return(NaN)", loop="for ({i} in seq({low}, length.out = max(0, {high} - ({low}) + 1))) {{",
-        stop="if ({}) break", end="}", result="{}", power="{}^{}", choice="(if ({test}) {yes} else {no})", both=" && ",
-        functions={name: name for name in ("exp", "log", "abs", "min", "max", "floor")},
-        helpers={
-            "over_factorial": "over_factorial <- function(k) if (k > -1) exp(-lgamma(k + 1)) else 0\n",
-            "binomial": "binomial <- function(n, k) if (k >= 0) prod((n - seq_len(k) + 1) / seq_len(k)) else 0\n",
-            "recurrence": "recurrence <- function(index, weights) {\n    w <- c(1, rep(0, length(weights) - 1))\n"
-            "    for (step in seq_len(max(index, 0))) w <- c(sum(weights * w), w[-length(w)])\n    if (index >= 0) w[1] else 0\n}\n",
-            "list": "c({items})",
-        },
-    ),
-    "julia": Dialect(
-        comment="# {}", header="", begin="function {name}({arguments})", argument="{}::Float64", assign="{} = {}",
-        update="{} = {}", refuse="({}) || return NaN", loop="for {i} in Float64({low}):Float64({high})",
-        stop="({}) && break", end="end", result="return {}", power="{}^{}", choice="({test} ? {yes} : {no})", both=" && ",
-        functions={name: name for name in ("exp", "log", "abs", "min", "max", "floor")},
-        helpers={
-            "over_factorial": "over_factorial(k) = k >= 0 ? exp(-sum(log, 1:round(Int, k); init = 0.0)) : 0.0\n",
-            "binomial": "choose(n, k) = k >= 0 ? prod(i -> (n - i + 1) / i, 1:round(Int, k); init = 1.0) : 0.0\n",
-            "recurrence": "function recurrence(index, weights)\n    w = [1.0; zeros(length(weights) - 1)]\n"
-            "    for step in 1:round(Int, index)\n        w = [sum(weights .* w); w[1:end-1]]\n    end\n"
-            "    return index >= 0 ? w[1] : 0.0\nend\n",
-            "list": "[{items}]",
-        },
-    ),
-    "c": Dialect(
-        comment="/* {} */", header="#include <math.h>\n", begin="double {name}({arguments}) {{", argument="double {}",
-        assign="double {} = {};", update="{} = {};", refuse="if (!({})) return NAN;", loop="for (double {i} = {low}; {i} <= {high}; {i}++) {{",
-        stop="if ({}) break;", end="}", result="return {};", power="pow({}, {})", choice="({test} ? {yes} : {no})", both=" && ",
-        functions={"exp": "exp", "log": "log", "abs": "fabs", "min": "fmin", "max": "fmax", "floor": "floor"},
-        helpers={
-            "over_factorial": "static double over_factorial(double k) { return k > -1 ? exp(-lgamma(k + 1)) : 0; }\n",
-            "binomial": "static double binomial(double n, double k) {\n    double result = k >= 0;\n"
-            "    for (int i = 0; i < k; i++) result *= (n - i) / (i + 1);\n    return result;\n}\n",
-            "recurrence": "static double recurrence(double index, int order, const double *weights) {\n    double w[order];\n"
-            "    for (int i = 0; i < order; i++) w[i] = i == 0;\n    for (int step = 0; step < index; step++) {\n"
-            "        double next = 0;\n        for (int i = order - 1; i >= 0; i--) {\n            next += weights[i] * w[i];\n"
-            "            w[i] = i ? w[i - 1] : next;\n        }\n    }\n    return index >= 0 ? w[0] : 0;\n}\n",
-            "list": "{length}, (double[]){{{items}}}",
-        },
-    ),
-}  # fmt: skip
-_RESERVED = {
-    *keyword.kwlist,
-    *"auto case char const default do double enum extern float goto inline int long register restrict short signed sizeof "  # noqa: SIM905
-    "static struct switch typedef union unsigned void volatile NAN INFINITY pow fabs fmin fmax lgamma function repeat next "
-    "TRUE FALSE NULL Inf NaN NA begin end let local macro module quote using export true false catch elseif baremodule "
-    "Float64 math range round exp log abs min max floor over_factorial binomial choose recurrence".split(),
-}
+_TABLE = tomllib.loads(resources.files("derivations").joinpath("dialects.toml").read_text(encoding="utf-8"))
+_DIALECTS = {language: Dialect(**pieces) for language, pieces in _TABLE["languages"].items()}
+_RESERVED = set(_TABLE["reserved"].split())
 _MOST_TERMS, _QUIET_TERMS = 10**6, 1000  # of an infinite sum or product, and neutral ones that end it
 
 
@@ -217,30 +156,16 @@ class _Writer(StrPrinter):
         return f"{self.dialect.functions['exp']}(1.0)"
 
     def _print_Mul(self, expr: sp.Mul) -> str:
-        factors = [
-            (f.base**-f.exp, True) if f.is_Pow and f.exp.is_negative else (f, False) for f in expr.args if f != -1
-        ]
-        above = [
-            self._helper("over_factorial", self._print(f.args[0]))
-            for f, is_below in factors
-            if is_below and isinstance(f, sp.factorial)
-        ]
-        above = [self._wrapped(f, PRECEDENCE["Mul"]) for f, is_below in factors if not is_below] + above
-        below = [
-            "/" + self._wrapped(f, PRECEDENCE["Mul"])
-            for f, is_below in factors
-            if is_below and not isinstance(f, sp.factorial)
-        ]
-        if expr.args[0].is_Integer and expr.args[0] < -1:
-            above[0] = self._print(expr.args[0])
-        if (
-            below
-            and all(f.is_Integer for f, is_below in factors if not is_below)
-            and len(above) == 1
-            and above[0][-1].isdigit()
-        ):
-            above[0] += ".0" * above[0].lstrip("-").isdigit()
-        return "-" * (expr.args[0] == -1) + "*".join(above or ["1.0"]) + "".join(below)
+        number, factors = expr.as_coeff_mul()
+        above, below = ([] if abs(number) == 1 else [self._wrapped(abs(number), PRECEDENCE["Mul"])]), []
+        for factor in factors:
+            if factor.is_Pow and factor.exp == -1 and isinstance(factor.base, sp.factorial):
+                above.append(self._helper("over_factorial", self._print(factor.base.args[0])))
+            elif factor.is_Pow and factor.exp.is_negative:
+                below.append("/" + self._wrapped(1 / factor, PRECEDENCE["Mul"]))
+            else:
+                above.append(self._wrapped(factor, PRECEDENCE["Mul"]))
+        return "-" * bool(number < 0) + "*".join(above or ["1.0"]) + "".join(below)
 
     def _wrapped(self, expr: sp.Expr, level: int) -> str:
         is_compound = expr.is_Add or (expr.is_Number and (expr < 0 or not expr.is_Integer))

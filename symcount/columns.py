@@ -17,11 +17,13 @@ _GROUPING = "'’ \u00a0\u202f"
 NUMBER = re.compile(rf"[-+−]?(?:[0-9][0-9.,{_GROUPING}]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", ".", "?"}
 TIME_NAME = re.compile(
-    r"(?:unnamed.*|row[ _.]?(?:names?|n[or]|number)?|(?:epi|iso)?[ _.]?(?:year|week)|month|quarter|day|date|time|period|index|idx|id|obs|t|yr|#)",
+    r"unnamed.*|row[ _.]?(?:names?|n[or]|number)?|(?:epi|iso)?[ _.]?(?:year|week)"
+    r"|month|quarter|day|date|time|period|index|idx|id|obs|t|yr|#",
     re.I,
 )
 _DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}[-/]\d{1,2}|\d{1,2}/\d{4}|\d{4}[- ]?Q[1-4]|(?:\w+,? )?[\d. -]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\d.,: -]*\d\d",
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}[-/]\d{1,2}|\d{1,2}/\d{4}|\d{4}[- ]?Q[1-4]"
+    r"|(?:\w+,? )?[\d. -]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\d.,: -]*\d\d",
     re.I,
 )
 _LONGEST_CYCLE = {"month": (12,), "quarter": (4,), "week": (52, 53)}
@@ -49,7 +51,8 @@ def _looks_like_time(values: Any, is_alone: bool) -> bool:
         return bool((steps == 1).all())
     is_yearly = values.min() > 1500 and values.max() < 2200 and (steps >= 0).all()
     is_cyclic = ((steps == 1) | ((values[1:] == 1) & (steps < -2))).all()
-    return bool(is_yearly or is_cyclic or ((steps > 0).all() and np.median(steps) == steps.min()) or (steps == -1).all())
+    is_rising = (steps > 0).all() and np.median(steps) == steps.min()
+    return bool(is_yearly or is_cyclic or is_rising or (steps == -1).all())
 
 
 def time_columns(names: dict[int, str], body: Any) -> list[int]:
@@ -89,7 +92,8 @@ def pick_column(names: dict[int, str], body: Any, times: list[int], wanted: str 
         )
     if not counted:
         raise DataError(
-            f"no column holds counts: {', '.join(labels.values())} look(s) like times, row numbers or text; to use one, name it with --column"
+            f"no column holds counts: {', '.join(labels.values())} look(s) like times, row numbers or text; "
+            "to use one, name it with --column"
         )
     for column in columns:
         if column not in numeric and re.fullmatch(

@@ -81,7 +81,8 @@ def test_compare_forecast_models_and_study(tmp_path):
     assert "bilinear" in run("models").stdout
     assert strict("models binomial-ar1")["whole"] == ["n"]
     (tmp_path / "s.toml").write_text(
-        'model = "inar1"\nparams = { alpha = [0.3, 0.6], lam = 2 }\nlengths = 100\nestimators = ["yw"]\nreplications = 30'
+        'model = "inar1"\nparams = { alpha = [0.3, 0.6], lam = 2 }\n'
+        'lengths = 100\nestimators = ["yw"]\nreplications = 30'
     )
     assert len(run("study s.toml --format csv --workers 1").stdout.splitlines()) == 5
 

@@ -33,9 +33,19 @@ def _finish(fitted: Any) -> None:
 @common.output_format("latex")
 @common.as_json
 def fit(
-    model: str, data: str, column: str | None, sheet: str | None, method: str, fixed: dict[str, Any], moments: tuple[str, ...],
-    bootstrap: int | None, seed: int, plot: str | None, style: str, as_json: bool,
-) -> None:  # fmt: skip
+    model: str,
+    data: str,
+    column: str | None,
+    sheet: str | None,
+    method: str,
+    fixed: dict[str, Any],
+    moments: tuple[str, ...],
+    bootstrap: int | None,
+    seed: int,
+    plot: str | None,
+    style: str,
+    as_json: bool,
+) -> None:
     """Estimate a model's parameters.
 
     \b
@@ -116,9 +126,18 @@ def _cells(_: Any, __: Any, text: str | None) -> list[int] | None:
 @common.output_format("latex")
 @common.as_json
 def gof(
-    model: str, data: str, column: str | None, sheet: str | None, method: str, fixed: dict[str, Any], statistic: str,
-    plot: str | None, style: str, as_json: bool, **options: Any,
-) -> None:  # fmt: skip
+    model: str,
+    data: str,
+    column: str | None,
+    sheet: str | None,
+    method: str,
+    fixed: dict[str, Any],
+    statistic: str,
+    plot: str | None,
+    style: str,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Test a model's marginal distribution, allowing for dependence and estimation.
 
     \b
@@ -153,9 +172,18 @@ def gof(
 @common.output_format("latex")
 @common.as_json
 def forecast(
-    model: str, data: str, column: str | None, sheet: str | None, horizon: int, level: float, method: str, fixed: dict[str, Any],
-    plot: str | None, style: str, as_json: bool,
-) -> None:  # fmt: skip
+    model: str,
+    data: str,
+    column: str | None,
+    sheet: str | None,
+    horizon: int,
+    level: float,
+    method: str,
+    fixed: dict[str, Any],
+    plot: str | None,
+    style: str,
+    as_json: bool,
+) -> None:
     """Fit a model, and give the exact laws of the next values.
 
     \b
