@@ -181,6 +181,16 @@ def test_calibration_is_chosen_and_explained(x):
         assert calibration != "confidence-set" or test.pvalue > test.asymptotic_pvalue
 
 
+def test_a_confidence_set_that_cannot_be_computed_gives_way_to_the_bootstrap(monkeypatch):
+    def refuse(*_):
+        raise sc.SymcountError("the chain is too large")
+
+    monkeypatch.setattr(sc.GofTest, "_over_confidence_set", refuse)
+    test = sc.gof("inar1", sc.simulate("inar1", INAR, 50, seed=1), method="yw", replications=19)
+    assert (test.calibration, test.replications + test.failed) == ("bootstrap", 19)
+    assert "too large" in test.reason
+
+
 def test_an_estimator_without_moments_is_bootstrapped():
     model = sc.Model("X[t] = thin(b, X[t-1]*e[t-1]) + e[t]; e[t] ~ Binomial(3, 1/2)")
     x = sc.simulate(model, {"b": 0.5}, 300, seed=6)

@@ -35,7 +35,8 @@ def ruben_sf(weights, q, terms):
 @pytest.mark.parametrize("scale", [1e-8, 2.5, 1e9])
 def test_equal_weights_give_chi2_in_both_tails(count, scale):
     law, exact = sc.WeightedChi2([scale] * count), stats.chi2(count, scale=scale)
-    high, low = exact.isf(LEVELS), exact.ppf(LEVELS[LEVELS > (1e-140 if count < 3 else 0)])
+    # With one weight, the last lower quantile is itself below the smallest float.
+    high, low = exact.isf(LEVELS), exact.ppf(LEVELS[:-1] if count == 1 else LEVELS)
     for q in (high, low):
         assert_allclose(law.sf(q), exact.sf(q), rtol=1e-9)
         assert_allclose(law.cdf(q), exact.cdf(q), rtol=1e-9)

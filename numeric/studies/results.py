@@ -16,7 +16,8 @@ class Study(Report):
     """One row for each setting and each estimator's parameter, or test.
 
     Inadmissible estimates enter `bias` and `rmse` raw. `coverage` is among the `intervals` that exist, and
-    `rejection` among the runs that did not fail. Each `_mcse` is a Monte Carlo standard error.
+    `rejection` among the runs that did not fail. `limit_law` and `textbook` are the rates of those two p-values, where
+    one that does not exist does not reject. Each `_mcse` is a Monte Carlo standard error.
 
     Attributes:
         rows: The table, as a list of mappings.

@@ -28,7 +28,7 @@ class Cells:
         return np.searchsorted(self.tops, values)
 
     def totals(self, masses: Floats) -> Floats:
-        return np.bincount(self.of(np.arange(len(masses))), masses, len(self))
+        return np.asarray(np.bincount(self.of(np.arange(len(masses))), masses, len(self)), dtype=float)
 
     def counts(self, values: Integers) -> Integers:
         return np.bincount(self.of(values), minlength=len(self))

@@ -100,12 +100,18 @@ class GofTest(Report):
         self.textbook_df = len(self.cells) - 1 - fitted
         self.textbook_pvalue = _chi2_tail(self.statistic, self.textbook_df)
         self.calibration, self.reason = self._choose(obstacle) if method == "auto" else (method, "it was asked for")
-        self.replications = self.failed = 0
+        self.pvalue, self.replications, self.failed = self.asymptotic_pvalue, 0, 0
+        if self.calibration == "confidence-set":
+            try:
+                self.pvalue = self._over_confidence_set()
+            except SymcountError as error:
+                if method != "auto":
+                    raise
+                self.calibration = "bootstrap"
+                self.reason += f", and at the edge of the confidence set {error.message}"
         if self.calibration == "bootstrap":
             found = self._bootstrap(replications, generator)
             self.pvalue, self.replications, self.failed = found.pvalue, found.replications, found.failed
-        else:
-            self.pvalue = self.asymptotic_pvalue if self.calibration == "asymptotic" else self._over_confidence_set()
 
     def _table(self, series: Series, theta: Floats, tolerance: float) -> tuple[Cells, Integers, Floats, float]:
         length = len(series.present)
@@ -240,6 +246,7 @@ class GofTest(Report):
         if "inadmissible" in self.fit.estimate.flags:
             rows["tested at"] = ", ".join(f"{name} = {cell(value)}" for name, value in self.params.items())
         lines = [f"  {name:<21}{value}" for name, value in rows.items() if value]
+        lines += [f"  ! {words}" for words in self.fit.estimate.flags.values()]
         title = f"{self.divergence.title()} test of the marginal distribution"
         return "\n".join([title, text_table(self.columns()), "", *lines])
 
