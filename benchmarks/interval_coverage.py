@@ -24,7 +24,7 @@ SETTINGS = [
     ("inar2-independent", None, {"a1": 0.3, "a2": 0.25, "lam": 1.2}, QUICK | {"gmm": 400, "cml": 1000, "ml": 400}),
     ("hmm2", ORDERED_HMM, {"g01": 0.1, "g10": 0.25, "l0": 1, "l1": 5}, {"ml": 400}),
     ("ingarch11", None, {"w": 1, "alpha": 0.3, "beta": 0.4}, {"ml": 600}),
-    ("bilinear", None, {"a": 0.3, "theta": 0.5, "b": 0.1, "delta": 0.2, "mu": 0.9}, {"ml": 200}),
+    ("bilinear", None, {"a": 0.3, "theta": 0.5, "b": 0.1, "delta": 0.2, "mu": 0.9}, {"ml": 150}),
 ]
 
 
