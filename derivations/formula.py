@@ -4,37 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import mpmath
 import sympy as sp
 from flint import fmpq
 
 from derivations import limits
-from derivations.algebra.functions import Choose, Coefficient, Product, Recurrent, Total, with_distinct_indices
+from derivations.algebra.functions import Recurrent
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition, essential
-from derivations.algebra.tidy import SHORT, compact, merged, node_count
+from derivations.algebra.tidy import node_count
 from derivations.engine.context import Context
-from derivations.engine.steps import Steps
 from derivations.errors import LimitError, ParameterError
 from derivations.evaluation import balls
 from derivations.evaluation.program import Program
 from derivations.language.arithmetic import suggestion
 from derivations.language.variables import is_variable, process_of
 from derivations.model import Model
+from derivations.presentation import Step, named_steps, tidied, within_the_page
 from derivations.printing import latex, latex_of_query, text
-
-_COLLECTING_WORK = 30_000_000
-
-
-class Step(NamedTuple):
-    name: sp.Symbol
-    expr: sp.Expr
-
-    def __str__(self) -> str:
-        return f"{self.name} = {text(self.expr)}"
 
 
 class Formula:
@@ -152,7 +141,7 @@ class Formula:
 
     def latex(self) -> str:
         """An `aligned` block, for use within mathematics."""
-        *earlier, last = self._lines()
+        *earlier, last = within_the_page(self._lines())
         rows = [f"{latex(step.name)} &= {latex(step.expr, wrap=True)}" for step in earlier]
         rows.append(f"{latex_of_query(self.query)} &= {latex(last.expr, wrap=True)}")
         if self._shows_recurrence():
@@ -184,45 +173,3 @@ class Evaluation:
         if not all(margin > 0 if guard.strict else margin >= 0 for margin, guard in zip(margins, self.guards)):
             return balls.NAN
         return balls.with_limits(self._value, point, [not is_whole for is_whole in self.is_whole], bits)[0]
-
-
-def named_steps(book: Steps, results: Sequence[sp.Expr], taken: Sequence[str]) -> list[Step]:
-    """The steps behind the results, then the results; those without a name are called c1, c2, …."""
-    needed = book.needed_for(results)
-    spare = (sp.Symbol(f"c{k}") for k in count(1) if f"c{k}" not in taken)
-    names = {name: next(spare) for name in needed if isinstance(name, sp.Dummy)}
-    pairs = [(name, book.definitions[name]) for name in needed] + [(sp.S.Zero, result) for result in results]
-    return [Step(names.get(name, name), expr.xreplace(names) if names else expr) for name, expr in pairs]
-
-
-def tidied(book: Steps, expr: sp.Expr, context: Context) -> sp.Expr:
-    """Short results factored; otherwise collected by the powers, processes and functions that they hold."""
-    if isinstance(expr, sp.Piecewise):
-        return sp.Piecewise(*((tidied(book, value, context), condition) for value, condition in expr.args))
-    if context.arguments or expr.has(Total, Product, Coefficient, Choose, sp.factorial, sp.KroneckerDelta):
-        expr = expr.xreplace({name: short for name in book.used_in([expr]) if (short := book.short(name)) is not None})
-        return with_distinct_indices(expr, frozenset(symbol.name for symbol in expr.free_symbols))
-    given = sorted((s for s in expr.free_symbols if is_variable(s) or s in context.values), key=str)
-    if not given and not context.lowest:
-        short = book.short(expr)
-        return expr if short is None else short
-    try:
-        with limits.allowance(_COLLECTING_WORK):
-            value = book.small(expr, _COLLECTING_WORK // 2)
-            parts = _collected(Ratio.of(expr) if value is None else value, given)
-            return sp.Add(*(_by_lag_terms(book, c, context) * monomial for monomial, c in parts))
-    except limits.WorkLimitError:
-        return expr
-
-
-def _collected(value: Ratio, atoms: list[sp.Expr]) -> list[tuple[sp.Expr, Ratio]]:
-    if value.denominator.atoms.intersection(atoms):
-        return [(sp.S.One, value)]
-    return [(sp.Mul(*(a**k for a, k in zip(atoms, powers))), c) for powers, c in value.collect(atoms).items()]
-
-
-def _by_lag_terms(book: Steps, value: Ratio, context: Context) -> sp.Expr:
-    if value.size < SHORT // 2 and (short := book.short(compact(value))) is not None:
-        return short
-    varying = sorted((a for a in value.atoms if a.free_symbols & {*context.lowest, *context.values}), key=str)
-    return sp.Add(*(merged(book.constant(c), monomial) for monomial, c in _collected(value, varying)))

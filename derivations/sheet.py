@@ -18,6 +18,7 @@ from derivations.engine.moments import moments_of, stationarity
 from derivations.errors import LimitError, NoClosedFormError, UnsupportedError
 from derivations.formula import Formula
 from derivations.language.draws import first_order, needed_for
+from derivations.language.expect import Polynomial
 from derivations.language.variables import variable, variables_in
 from derivations.markov.step import markov_step
 from derivations.model import Model
@@ -25,7 +26,7 @@ from derivations.printing import escape_latex, latex, text
 from derivations.source import as_model
 from derivations.verifier.report import breakable, code_block, escape_markdown, latex_document
 
-_WORK = 8_000_000  # for one entry; `derive` allows far more
+_WORK = 16_000_000  # for one entry; `derive` allows far more
 _QUERIES = {
     "Mean": "E({X}[t])",
     "Variance": "Var({X}[t])",
@@ -61,7 +62,8 @@ def is_clar1(model: Model) -> bool:
 
 def autocorrelation_recursion(model: Model, lag: str) -> tuple[sp.Eq, int] | None:
     """The Yule–Walker recursion, and the lag from which it holds: the denominator of Σ γ(h)·Z**h."""
-    moments, start = moments_of(model), {((0, model.stepper.position[model.observed], 1),): ONE}
+    moments = moments_of(model)
+    start: Polynomial = {((0, model.stepper.position[model.observed], 1),): ONE}
     reached = resolvent(start, model.stepper.step_back, SHIFT).items()
     series = total(weight * moments.steps.resolved(moments.covariance(m, start, {})) for m, weight in reached if m)
     below = series.denominator.coefficients(Z)

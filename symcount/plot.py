@@ -129,7 +129,7 @@ def moment_regions(model: Model | str, params: Mapping[str, Any], orders: int = 
     varying = [name for name, value in params.items() if np.ndim(value)]
     if len(varying) != 2 or set(params) != set(model.parameters):
         raise ParameterError("give a range (low, high) for exactly two parameters, and a value for each other one")
-    edges = [np.linspace(*params[name], 241) for name in varying]
+    edges = [np.linspace(low, high, 241) for low, high in (params[name] for name in varying)]
     grid = dict(zip(varying, np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges))))
     point = [np.asarray(grid.get(name, params[name]), dtype=float) for name in model.parameters]
     highest = np.zeros(grid[varying[0]].shape)

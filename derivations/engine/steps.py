@@ -99,9 +99,10 @@ class Steps:
     def linear_form(self, value: Ratio) -> sp.Expr:
         """Collected by the steps that it holds."""
         names = sorted((atom for atom in value.atoms if atom in self.definitions), key=str)
-        terms = value.numerator.collect(names).items()
+        below = factored(value.denominator, collect=False).as_coeff_Mul()[1]  # whole coefficients, not monic
+        terms = (value * below).collect(names).items()
         above = sp.Add(*(compact(c) * sp.Mul(*(n**k for n, k in zip(names, powers))) for powers, c in terms))
-        return above / factored(value.denominator, collect=False)
+        return above / below
 
     def inlined(self, expr: sp.Expr) -> sp.Expr:
         """The steps substituted into one another.
