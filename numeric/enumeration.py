@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ _MOST_ROWS = 4_000_000
 _MOST_STEPS = 400
 
 
+@lru_cache(maxsize=2000)
+def _compiled(symbols: tuple[sp.Symbol, ...], expr: sp.Expr) -> Callable[..., tuple[Any, ...]]:
+    return fast(symbols, [expr])
+
+
 @dataclass
 class Table:
     symbols: list[sp.Symbol]
@@ -31,12 +37,12 @@ class Table:
 
     def values(self, expr: sp.Expr) -> Floats:
         with np.errstate(all="ignore"):
-            return fast(self.symbols, [expr])(*self.rows.T.astype(float))[0] + np.zeros(len(self.rows))
+            return _compiled(tuple(self.symbols), expr)(*self.rows.T.astype(float))[0] + np.zeros(len(self.rows))
 
     def keeping(self, wanted: Iterable[sp.Symbol]) -> Table:
         columns = [i for i, symbol in enumerate(self.symbols) if symbol in wanted]
         rows, kinds = distinct(self.rows[:, columns])
-        return Table([self.symbols[i] for i in columns], rows, np.bincount(kinds, self.chances))
+        return Table([self.symbols[i] for i in columns], rows, np.bincount(kinds, self.chances).astype(float))
 
     def where(self, values: Mapping[sp.Symbol, Any]) -> Table:
         fits = np.ones(len(self.rows), bool)
@@ -45,12 +51,34 @@ class Table:
         return Table(self.symbols, self.rows[fits], self.chances[fits])
 
 
+def _worth_listing(table: Table, chances: Floats, which: Integers) -> tuple[Integers, Integers]:
+    """The pairs of a row and a value that are not negligible, found without forming all pairs."""
+    sizes = np.abs(table.rows).max(axis=1, initial=1).astype(float)
+    least = np.full(len(chances), np.inf)
+    np.minimum.at(least, which, sizes)
+    weights = chances * np.maximum(1, np.arange(chances.shape[1]) / least[:, None]) ** 4
+    order = np.argsort(-weights, axis=1)
+    # Each law's values, heaviest first, get a stretch of one sorted array, so that one search serves all rows.
+    costs = -np.log(np.take_along_axis(weights, order, axis=1) + 1e-300) + 1000 * np.arange(len(chances))[:, None]
+    means = np.log(table.chances * sizes**4 / _NEGLIGIBLE + 1e-100) + 1000 * which
+    counts = np.searchsorted(costs.ravel(), means) - chances.shape[1] * which
+    if counts.sum() > _MOST_ROWS:
+        raise LimitError("there are too many cases to enumerate")
+    row = np.repeat(np.arange(len(which)), counts)
+    return row, order[which[row], np.arange(len(row)) - (np.cumsum(counts) - counts)[row]]
+
+
 class Enumeration:
     def __init__(
-        self, model: Model, values: Mapping[sp.Symbol, sp.Expr], laws: Mapping[str, Mapping[int, Any]]
+        self,
+        model: Model,
+        values: Mapping[sp.Symbol, sp.Expr],
+        laws: Mapping[str, Mapping[int, Any]],
+        processes: Collection[str] = (),
     ) -> None:
-        """`values` gives the parameters, and `laws` the probabilities of each IID."""
-        draws = fold_mixtures(needed_for(model.processes, model.draws), keep=model.processes)
+        """`values` gives the parameters, and `laws` the probabilities of each IID; `processes` are those wanted."""
+        processes = [name for name in model.processes if name in processes or not processes]
+        draws = fold_mixtures(needed_for(processes, model.draws), keep=model.processes)
         if not {target for draw in draws for target in draw.targets} <= model.support.integer:
             raise UnsupportedError("a real-valued process cannot be enumerated")
         self.draws = [single.substituted(values) for draw in draws for single in binomials(draw)]
@@ -59,6 +87,7 @@ class Enumeration:
         self.past = sorted({moved(s, k) for s in used for k in range(-int(offset_of(s)))}, key=str)  # before time 0
         self._masses: dict[Draw, Any] = {}
         self._stationary: Table | None = None
+        self._failure: LimitError | None = None
 
     def _chances(self, draw: Draw, arguments: Floats) -> Floats:
         """For each row of arguments, the probabilities of 0, 1, …."""
@@ -75,10 +104,8 @@ class Enumeration:
                 logs = self._masses[draw].constant(*inputs) + self._masses[draw].logs([], *inputs, False)[0]
             chances = np.nan_to_num(np.exp(logs + np.zeros(len(inputs[1])))).reshape(len(arguments), width)
             if draw.law.upper is not None:
-                chances[
-                    np.arange(width)
-                    > fast(draw.law.parameters, [draw.law.upper])(*arguments.T)[0][..., None] + 0 * chances
-                ] = 0
+                upper = _compiled(tuple(draw.law.parameters), draw.law.upper)(*arguments.T)[0]
+                chances = np.where(np.arange(width) > np.reshape(upper, (-1, 1)), 0, chances)
             if chances[:, -2:].max() < 1e-20 and chances.sum(axis=1).min() > 0.5:
                 return chances
         raise LimitError("the counts are too large to enumerate")
@@ -91,12 +118,9 @@ class Enumeration:
         kinds, which = distinct(arguments.view(np.int64))
         chances = self._chances(draw, kinds.view(float))
         chances = chances[:, : np.flatnonzero(chances.max(axis=0) > 0)[-1] + 1]
-        if len(which) * chances.shape[1] > 10 * _MOST_ROWS:
-            raise LimitError("there are too many cases to enumerate")
-        joint = table.chances[:, None] * chances[which]
-        size = np.maximum(np.abs(table.rows).max(axis=1, initial=1)[:, None], np.arange(chances.shape[1]))
-        row, value = np.nonzero(joint * size**4.0 > _NEGLIGIBLE)
-        return Table(symbols, np.column_stack([table.rows[row], value]), joint[row, value])
+        row, value = _worth_listing(table, chances, which)
+        joint = table.chances[row] * chances[which[row], value]
+        return Table(symbols, np.column_stack([table.rows[row], value]), joint)
 
     def run(self, table: Table, times: range, wanted: Iterable[sp.Symbol]) -> Table:
         for time in times:
@@ -108,24 +132,24 @@ class Enumeration:
 
     def stationary(self, time: int) -> Table:
         """The law of the past that matters just before `time`."""
-        if self._stationary is None:
-            table = Table(self.past, np.zeros((1, len(self.past)), np.int64), np.ones(1))
-            history: list[Floats] = []
-            for _ in range(_MOST_STEPS):
-                table = self.run(table, range(1), [moved(symbol, 1) for symbol in self.past])
-                table.symbols = [moved(symbol, -1) for symbol in table.symbols]
-                history.append(
-                    np.array([table.chances @ (1.0 + np.abs(table.rows).sum(axis=1)) ** k for k in (-1, 1, 4)])
-                )
-                if len(history) > len(self.past) + 1 and np.allclose(
-                    history[-1], history[-2 - len(self.past)], 1e-10, 0
-                ):
-                    break
-            else:
-                raise LimitError("the enumeration does not settle")
-            self._stationary = table
-        return Table(
-            [moved(symbol, time) for symbol in self._stationary.symbols],
-            self._stationary.rows,
-            self._stationary.chances,
-        )
+        if self._failure is not None:
+            raise self._failure
+        try:
+            table = self._stationary = self._stationary or self._settled()
+        except LimitError as error:
+            self._failure = error
+            raise
+        return Table([moved(symbol, time) for symbol in table.symbols], table.rows, table.chances)
+
+    def _settled(self) -> Table:
+        table = Table(self.past, np.zeros((1, len(self.past)), np.int64), np.ones(1))
+        history: list[Floats] = []
+        span = len(self.past) + 2  # a seasonal law stands still between seasons
+        for _ in range(_MOST_STEPS):
+            table = self.run(table, range(1), [moved(symbol, 1) for symbol in self.past])
+            table.symbols = [moved(symbol, -1) for symbol in table.symbols]
+            sizes = 1.0 + np.abs(table.rows).sum(axis=1)
+            history.append(np.array([table.chances @ sizes**k for k in (-1, 1, 4)]))
+            if len(history) >= span and np.allclose(history[-1], history[-span], 1e-10, 0):
+                return table
+        raise LimitError("the enumeration does not settle")

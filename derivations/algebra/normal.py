@@ -77,6 +77,10 @@ class Normaliser:
             return self._factorial(upper) / (self._factorial(lower) * self._factorial(upper - lower))
         if (chosen := self._branch(node)) is not None:
             return self.inner(chosen)
+        if isinstance(node, sp.Abs):
+            return self._power(self.inner(node.args[0]) ** 2, ONE / 2)
+        if isinstance(node, sp.log) and (logarithm := self._logarithm(self.inner(node.args[0]))) is not None:
+            return logarithm
         if isinstance(node, sp.KroneckerDelta):
             gap = self.inner(node.args[0] - node.args[1])
             if gap.number is not None or any(self.indices.eventually(s * gap.expr() - 1) for s in (1, -1)):
@@ -85,6 +89,25 @@ class Normaliser:
         if isinstance(node, sp.Piecewise | Coefficient) or not node.args:
             return Ratio.atom(node)
         return Ratio.of(node.func(*(self.inner(argument).expr() for argument in node.args)))
+
+    def _logarithm(self, value: Ratio) -> Ratio | None:
+        """A sum over the factors, if the sign of each is known."""
+        constant, factors = value.factors()
+        terms = []
+        for factor, power in factors:
+            base, exponent = factor.expr().as_base_exp()
+            if _is_exponential(factor):
+                terms.append(self.inner(exponent) * power)
+            elif exponent != 1 and self.facts.nonnegative(self.inner(base)):
+                terms.append(self.inner(exponent * sp.log(base)) * power)
+            elif sign := self.facts.sign(factor):
+                constant *= sign ** abs(power)
+                terms.append(Ratio.of(sp.log((factor * sign).expr())) * power)
+            else:
+                return None
+        if constant <= 0:
+            return None
+        return total([*terms, *(Ratio.of(k * sp.log(p)) for p, k in sp.factorrat(constant, limit=10**4).items())])
 
     def _has_factorials(self, upper: sp.Expr) -> bool:
         """A binomial coefficient is a ratio of factorials unless its upper index can be a negative whole number."""

@@ -32,7 +32,24 @@ def _union(first: Any, second: Any) -> Any:
     return fmpq_mpoly_ctx.get(tuple(sorted({*first.names(), *second.names()})), "lex")
 
 
+@lru_cache(maxsize=20_000)
+def _generators_of(context: Any) -> tuple[sp.Expr, ...]:
+    return tuple(_atoms[name] for name in context.names())
+
+
 _NUMBERS = fmpq_mpoly_ctx.get((), "lex")
+
+
+@lru_cache(maxsize=20_000)
+def _positions(old: Any, new: Any) -> dict[int, int]:
+    position = {name: i for i, name in enumerate(new.names())}
+    return {i: position[name] for i, name in enumerate(old.names())}
+
+
+def _moved(poly: Poly, context: Any) -> Poly:
+    if poly.is_constant():
+        return context.constant(poly.leading_coefficient())
+    return poly.project_to_context(context, _positions(poly.context(), context))
 
 
 def _product(first: Poly, second: Poly) -> Poly:
@@ -59,11 +76,12 @@ def _line(exponent: sp.Expr) -> tuple[sp.Symbol, int, int] | None:
 class Ratio:
     """A quotient of two coprime polynomials; the denominator is monic."""
 
-    __slots__ = ("den", "num")
+    __slots__ = ("_present", "den", "num")
 
     def __init__(self, num: Poly, den: Poly | None = None) -> None:
         self.num = num
         self.den = num.context().constant(1) if den is None else den
+        self._present: frozenset[sp.Expr] | None = None
 
     @staticmethod
     def atom(atom: sp.Expr) -> Ratio:
@@ -103,8 +121,7 @@ class Ratio:
         if own is theirs or (context := _union(own, theirs)) is own:
             return self
         spend(len(self.num) + len(self.den) + 10 * context.nvars())
-        den = context.constant(1) if self.den.is_one() else self.den.project_to_context(context)
-        return Ratio(self.num.project_to_context(context), den)
+        return Ratio(_moved(self.num, context), _moved(self.den, context))
 
     def _aligned(self, other: Any) -> tuple[Ratio, Ratio]:
         if isinstance(other, int | fmpq):
@@ -204,16 +221,18 @@ class Ratio:
 
     @property
     def atoms(self) -> frozenset[sp.Expr]:
-        degrees = zip(self.num.context().names(), self.num.degrees(), self.den.degrees())
-        return frozenset(_atoms[name] for name, above, below in degrees if above > 0 or below > 0)
+        if self._present is None:
+            degrees = zip(self._generators(), self.num.degrees(), self.den.degrees())
+            self._present = frozenset(atom for atom, above, below in degrees if above > 0 or below > 0)
+        return self._present
 
     @property
     def symbols(self) -> frozenset[sp.Symbol]:
         """The free symbols, those inside atoms included."""
         return frozenset(symbol for atom in self.atoms for symbol in atom.free_symbols)
 
-    def _generators(self) -> list[sp.Expr]:
-        return [_atoms[name] for name in self.num.context().names()]
+    def _generators(self) -> tuple[sp.Expr, ...]:
+        return _generators_of(self.num.context())
 
     def degree(self, atom: sp.Expr) -> int:
         """The degree of the numerator in `atom`."""

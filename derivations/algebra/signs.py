@@ -56,6 +56,7 @@ class Facts:
         self.known: dict[Ratio, None] = {}
         self.samples = samples
         self._decided: dict[Ratio, bool] = {}
+        self._bounds: dict[tuple[sp.Expr, frozenset[sp.Expr]], list[tuple[Ratio | None, Ratio | None]]] = {}
         self.unresolved = self._absorb(list(dict.fromkeys(conditions)))
         if self.unresolved:  # s*a >= 0 and s*(1 - a) >= 0 give s >= 0 only together
             sums = [x + y for x, y in combinations(self.unresolved, 2)]
@@ -142,7 +143,9 @@ class Facts:
             return False
         for atom in sorted(polynomial.atoms, key=lambda a: (polynomial.degree(a), str(a))):
             inner = removed | {atom}
-            for low, high in self._ranges(atom, removed):
+            if (atom, removed) not in self._bounds:
+                self._bounds[atom, removed] = list(self._ranges(atom, removed))
+            for low, high in self._bounds[atom, removed]:
                 if all(self._certify(c, inner) for c in _on_half_line(polynomial, atom, low, high)):
                     return True
         return False
@@ -156,7 +159,7 @@ class Facts:
         lows: list[Ratio | None] = []
         highs: list[Ratio | None] = []
         for fact in sorted(self.known, key=lambda f: f.size):
-            if fact.degree(atom) == 1 and (fact := self._without(fact, removed)):
+            if atom in fact.atoms and fact.degree(atom) == 1 and (fact := self._without(fact, removed)):
                 constant, slope = (*fact.coefficients(atom), fact * 0)[:2]
                 sign, unknown = self._split(slope)
                 if slope and not unknown:
@@ -169,6 +172,8 @@ class Facts:
 
 def _on_half_line(polynomial: Ratio, atom: sp.Expr, low: Ratio | None, high: Ratio | None) -> list[Ratio]:
     """Coefficients in s, up to positive factors, after `atom` is replaced by a map of s ≥ 0 onto its range."""
+    if low is not None and not low and high is None:
+        return polynomial.coefficients(atom)
     s = Ratio.atom(atom)
     if low is not None and high is not None:
         above, below = low + high * s, 1 + s

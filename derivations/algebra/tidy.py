@@ -1,6 +1,7 @@
 """Rational functions written as a paper would print them."""
 
 import math
+from functools import lru_cache
 
 import sympy as sp
 
@@ -95,6 +96,7 @@ def _join_binomials(factors: dict[Ratio, int]) -> None:
                 factors[joined] = factors.get(joined, 0) + shared
 
 
+@lru_cache(maxsize=2000)
 def _collected(polynomial: Ratio) -> sp.Expr:
     """The shortest of the expanded form and the forms collected by one atom."""
     best = polynomial.expr()

@@ -13,9 +13,7 @@ from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition, Facts
 from derivations.engine.moments import Moments, moments_of
 from derivations.errors import LimitError, NoClosedFormError
-from derivations.language.variables import process_of
 from derivations.model import Model
-
 
 Fixed = Mapping[sp.Symbol, sp.Expr]
 
@@ -28,9 +26,13 @@ class OrderError(NoClosedFormError):
 class Context:
     model: Model
     fixed: Fixed = field(default_factory=dict)  # symbols that stand for a number this time
+    is_claim: bool = False  # then a symbol's range is given, and may not be narrowed to suit a formula
     lowest: dict[sp.Symbol, int] = field(default_factory=dict)  # each lag's least value
     holds_from: dict[sp.Symbol, int] = field(default_factory=dict)  # and the least at which the result is right
     values: set[sp.Symbol] = field(default_factory=set)  # values of processes
+    real_values: set[sp.Symbol] = field(default_factory=set)  # those of them that need not be counts
+    # In a claim, each count's least value. Its first few values can then be split off, as early lags are.
+    least_values: dict[sp.Symbol, int] = field(default_factory=dict)
     arguments: set[sp.Symbol] = field(default_factory=set)  # of generating functions
     bases: set[sp.Symbol] = field(default_factory=set)  # those arguments that stand as z in z**X
     given: list[tuple[sp.Symbol, sp.Expr]] = field(default_factory=list)
@@ -49,9 +51,9 @@ class Context:
         return {*self.model.support.whole, *self.lowest, *counts, *(index for index, _, _ in self.ranges)}
 
     @property
-    def real_values(self) -> set[sp.Symbol]:
-        real = (value for symbol, value in self.given if process_of(symbol) not in self.model.support.integer)
-        return {symbol for value in real for symbol in value.free_symbols}
+    def least(self) -> dict[sp.Symbol, int]:
+        """Of each lag and count, in the range that is asked about."""
+        return {**dict.fromkeys(self.whole, 0), **self.least_values, **self.lowest}
 
     def need(self, value: sp.Expr, strict: bool = False) -> None:
         condition = Condition(Ratio.of(value), strict)
@@ -71,11 +73,11 @@ class Context:
 
     def remembered(self, key: Hashable, compute: Callable[[Context], sp.Expr]) -> sp.Expr:
         """Compute once for each model, in a context of its own; what that learns is passed on every time."""
-        if self.ranges:
+        if self.ranges or any(low < 0 for low in self.least_values.values()):
             return compute(self)
-        key = (key, frozenset(self.lowest.items()), frozenset(self.values))
+        key = (key, frozenset(self.lowest.items()), frozenset(self.values), frozenset(self.real_values))
         if key not in self.model.cache:
-            own = Context(self.model, lowest=dict(self.lowest), values=set(self.values))
+            own = Context(self.model, lowest=dict(self.lowest), values=set(self.values), real_values=self.real_values)
             self.model.cache[key] = compute(own), own
         result, own = self.model.cache[key]
         self.conditions |= own.conditions
@@ -87,23 +89,28 @@ class Context:
     def _worst_case(self, expr: sp.Expr) -> sp.Expr:
         expr = sp.expand(expr)
         for index, low, high in reversed(self.ranges):
-            if (slope := expr.coeff(index)).is_Rational and slope != 0:
-                end = low if slope > 0 else high
-                ends = end.args if isinstance(end, sp.Max if slope > 0 else sp.Min) else [end]
-                expr = sp.expand(expr.subs(index, min(ends, key=lambda e: bool(e.free_symbols - self.lowest.keys()))))
+            if not expr.has(index):
+                continue
+            if not (slope := expr.coeff(index)).is_Rational or (expr - slope * index).has(index):
+                return sp.nan  # only a line is certain to be least at an end
+            end = low if slope > 0 else high
+            ends = end.args if isinstance(end, sp.Max if slope > 0 else sp.Min) else [end]
+            expr = sp.expand(expr.subs(index, min(ends, key=lambda e: bool(e.free_symbols - self.lowest.keys()))))
         return expr
 
     def eventually(self, expr: sp.Expr) -> bool:
         """Whether expr >= 0 once the lags are large enough; if so, the result is marked to hold only from there."""
         constant, rest = self._worst_case(expr).as_coeff_Add()
         slopes = {} if rest == 0 else rest.as_coefficients_dict()
-        least = {**dict.fromkeys(self.whole, 0), **self.lowest, **self.holds_from}
+        least = self.least | self.holds_from
         if not constant.is_Rational or not all(s in least and slope > 0 for s, slope in slopes.items()):
             return False
         shortfall = -constant - sum(slope * least[symbol] for symbol, slope in slopes.items())
         if shortfall <= 0:
             return True
         lag = min((symbol for symbol in slopes if symbol in self.lowest), key=str, default=None)
+        if lag is None and len(slopes) == 1 and slopes.keys() <= self.least_values.keys():
+            (lag,) = slopes
         if lag is None:
             return False
         self.holds_from[lag] = least[lag] + int(sp.ceiling(shortfall / slopes[lag]))
@@ -135,4 +142,6 @@ class Context:
         for index, low, high in self.ranges:
             stated += [Ratio.of(index - end) for end in sp.Max.make_args(low)]
             stated += [Ratio.of(end - index) for end in sp.Min.make_args(high) if end is not sp.oo]
-        return Facts([*stated, *map(Ratio.atom, value.atoms - {r[0] for r in self.ranges})]).nonnegative(value, 100_000)
+        least = self.least
+        stated += [Ratio.atom(s) - least[s] for s in sorted(value.atoms - {r[0] for r in self.ranges}, key=str)]
+        return Facts(stated).nonnegative(value, 100_000)

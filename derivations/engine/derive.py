@@ -49,7 +49,7 @@ def with_early_lags(evaluate: Callable[[Fixed], tuple[Context, sp.Expr]], fixed:
     context, general = evaluate(fixed)
     cases = []
     for lag, first in sorted(context.holds_from.items(), key=str):
-        for value in range(context.lowest[lag], first):
+        for value in range(context.least[lag], first):
             early, special = with_early_lags(evaluate, {**fixed, lag: sp.Integer(value)})
             context.conditions.update(early.conditions)
             if len(context.holds_from) > 1 or not _agree(early, special, general.subs(lag, value)):

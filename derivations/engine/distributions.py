@@ -223,10 +223,14 @@ def probability(context: Context, event: Given, given: Given, time: sp.Expr | No
     if any(value.is_Number and (value < 0 or not value.is_Integer) for value in event.values()):
         return sp.S.Zero
     doubtful = [value for value in event.values() if not context.is_count(value)]
-    for value in doubtful if not context.ranges else ():
+    # A sum or a claim may run through negative values, where a pmf's formula need not vanish.
+    may_be_negative = bool(context.ranges or context.is_claim)
+    if context.is_claim and not context.ranges:
+        doubtful = [value for value in doubtful if not context.eventually(value)]
+    for value in () if may_be_negative else doubtful:
         context.need(value)
     result = certain * _chance(context, event, given, time) if event else certain
-    if context.ranges and doubtful:  # a sum may run through negative values, where a pmf's formula need not vanish
+    if may_be_negative and doubtful:
         return sp.Piecewise((result, sp.And(*(value >= 0 for value in doubtful))), (0, True))
     return result
 

@@ -27,6 +27,10 @@ _MOST_CUMULANT = 8
 _PEELED = 3
 
 
+def is_count(model: Model, process: str) -> bool:
+    return process in model.support.integer and model.support.is_nonnegative(variable(process))
+
+
 def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> None:
     """Find the names that the queries in `node` bring in: lags, values and the arguments of pgfs."""
     model = context.model
@@ -47,6 +51,8 @@ def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> 
     for query in (n for n in node.walk() if n.kind == "call" and n.value in QUERIES):
         for event in (n for n in (*query.children, *query.given) if n.kind == "compare" and has_process(n)):
             context.values |= new_names(event) - context.lowest.keys()
+            if not all(is_count(model, n.value) for n in event.walk() if n.kind == "index" and has_process(n)):
+                context.real_values |= new_names(event) - context.lowest.keys()
         for power in query.walk():
             if (power.kind == "pow" or power.value == "exp") and power.children and has_process(power.children[-1]):
                 context.arguments |= new_names(power) - context.lowest.keys() - context.values
@@ -141,8 +147,8 @@ class Evaluator(Arithmetic):
                 raise NoClosedFormError(f"{sides[0]} is given two values", item.place)
             if sides[1].is_Number and abs(sides[1]) > limits.COUNT:
                 raise LimitError(f"counts go up to {limits.COUNT:,}", item.place)
-            is_count = item.kind == "compare" and process_of(sides[0]) in self.model.support.integer
-            if is_count and not sides[1].is_Rational and not self.context.is_whole(sides[1]):
+            is_counted = item.kind == "compare" and is_count(self.model, process_of(sides[0]))
+            if is_counted and not sides[1].is_Rational and not self.context.is_whole(sides[1]):
                 raise LanguageError(f"{sides[0]} is a whole number, and {sides[1]} need not be one", item.place)
         return event
 

@@ -9,7 +9,7 @@ import sympy as sp
 from derivations import limits
 from derivations.algebra.graphs import components
 from derivations.algebra.ratio import Ratio
-from derivations.algebra.tidy import SHORT, compact, factored, node_count
+from derivations.algebra.tidy import SHORT, compact, factored, node_count, oriented
 
 _SMALL_WORK = 250_000  # allowed for one step when only a short result is of interest
 
@@ -99,7 +99,7 @@ class Steps:
     def linear_form(self, value: Ratio) -> sp.Expr:
         """Collected by the steps that it holds."""
         names = sorted((atom for atom in value.atoms if atom in self.definitions), key=str)
-        below = factored(value.denominator, collect=False).as_coeff_Mul()[1]  # whole coefficients, not monic
+        below = sp.Mul(*(oriented(f)[1].expr() ** k for f, k in value.denominator.factors()[1]))  # whole coefficients
         terms = (value * below).collect(names).items()
         above = sp.Add(*(compact(c) * sp.Mul(*(n**k for n, k in zip(names, powers))) for powers, c in terms))
         return above / below

@@ -63,9 +63,9 @@ def _size(value: Any) -> arb:
     return abs(value.mid()) if value.is_finite() else NAN
 
 
-def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int) -> Any:
-    """A sum (neutral 0) or a product (neutral 1)."""
-    first, last = _whole(low), _MOST_TERMS if high is None else _whole(high)
+def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int, most: int = _MOST_TERMS) -> Any:
+    """A sum (neutral 0) or a product (neutral 1); nan for an infinite one that is not done by index `most`."""
+    first, last = _whole(low), most if high is None else _whole(high)
     if first is None or last is None:
         return NAN
     if high is not None and last - first > _MOST_TERMS:
@@ -194,6 +194,11 @@ BALLS: dict[str, Any] = {
     "total": lambda term, low, high: _accumulate(term, low, high, 0),
     "product": lambda term, low, high: _accumulate(term, low, high, 1),
     "coefficient": _coefficient,
+}
+# For a search among many points, which need not wait at one where a series converges slowly or never.
+HASTY_BALLS = BALLS | {
+    "total": lambda term, low, high: _accumulate(term, low, high, 0, 2 * _LONGEST_GAP),
+    "product": lambda term, low, high: _accumulate(term, low, high, 1, 2 * _LONGEST_GAP),
 }
 
 

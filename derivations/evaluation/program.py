@@ -69,7 +69,7 @@ class Program:
         return name
 
     def _lifted(self, expr: sp.Expr) -> str:
-        if not expr.is_Rational:
+        if not (expr.is_Rational or expr.is_Float):
             return self._emit(expr)
         # One object for all turns of a loop, since a recurrence's values are kept by the identity of its weights.
         if (key := sp.Tuple(expr)) not in self._names:

@@ -44,6 +44,7 @@ class Support:
         self.ceilings: dict[str, Ratio] = {}  # of the recursive processes
         self.conditions: list[Condition] = []
         self.whole: set[sp.Symbol] = set()
+        self._nonnegative: dict[sp.Expr, bool] = {}  # asked only once all conditions are known
         self.integer: set[str] = set(self.source)
         self._find_integers(model)
         self._find_ceilings([demand.value for demand, _ in model.demands])
@@ -161,8 +162,10 @@ class Support:
 
     def is_nonnegative(self, value: sp.Expr) -> bool:
         """Whether it is so wherever the model is defined."""
-        needs = self.needs(Ratio.of(value))
-        return needs is not None and all(need in self.conditions for need in needs)
+        if value not in self._nonnegative:
+            needs = self.needs(Ratio.of(value))
+            self._nonnegative[value] = needs is not None and all(need in self.conditions for need in needs)
+        return self._nonnegative[value]
 
     def ceiling(self, process: str) -> sp.Expr | None:
         """A bound on a count that is free of other processes, such as n."""

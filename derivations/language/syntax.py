@@ -54,7 +54,7 @@ _BINDING = {"compare": 0, "add": 1, "neg": 1, "mul": 2, "inv": 2, "pow": 3}
 
 def _write(node: Node, binding: int, tight: bool = False) -> str:
     """`tight` leaves out the spaces, as inside an index."""
-    parts, gap = node.children, "" if tight else " "
+    parts, gap, own = node.children, "" if tight else " ", _BINDING.get(node.kind, 4)
 
     def write(child: Node, binding: int = 0) -> str:
         return _write(child, binding, tight)
@@ -69,11 +69,12 @@ def _write(node: Node, binding: int, tight: bool = False) -> str:
             text = f"[{', '.join(map(write, parts))}]"
         case "add":
             signed = [("-", part.children[0]) if part.kind == "neg" else ("+", part) for part in parts[1:]]
-            first = write(parts[0], 1 if parts[0].kind == "neg" else 2)
+            first = write(parts[0], 2 if parts[0].kind == "add" else 1)
             text = first + "".join(f"{gap}{sign}{gap}{write(part, 2)}" for sign, part in signed)
         case "mul":
             signed = [("/", part.children[0]) if part.kind == "inv" else ("*", part) for part in parts[1:]]
-            text = write(parts[0], 2) + "".join(sign + write(part, 3) for sign, part in signed)
+            own = 1 if parts[0].kind == "neg" else 2  # -2*x binds as -(2*x) does
+            text = write(parts[0], own) + "".join(sign + write(part, 3) for sign, part in signed)
         case "neg":
             text = f"-{write(parts[0], 2)}"
         case "inv":
@@ -84,4 +85,4 @@ def _write(node: Node, binding: int, tight: bool = False) -> str:
             text = write(parts[0]) + "".join(f" {op} {write(part)}" for op, part in zip(node.value, parts[1:]))
         case _:
             text = str(node.value)
-    return f"({text})" if _BINDING.get(node.kind, 4) < binding else text
+    return f"({text})" if own < binding else text

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from derivations import limits
-from derivations.engine.queries import QUERIES
+from derivations.engine.context import Context, Fixed
+from derivations.engine.queries import QUERIES, introduce
 from derivations.errors import LanguageError, LimitError
 from derivations.language.arithmetic import expect_arguments
 from derivations.language.definitions import argument_names
@@ -44,7 +46,7 @@ def whole_value(node: Node) -> int | None:
 
 
 class Definitions:
-    """`mu_X = E(X[t])` and `rho(h) = Corr(X[t], X[t-h])` abbreviate; `w[0] = 1` and `w[j] = a*w[j-1]` make a sequence."""
+    """`m = E(X[t])` and `rho(h) = Corr(X[t], X[t-h])` abbreviate; `w[0] = 1; w[j] = a*w[j-1]` is a sequence."""
 
     def __init__(self, model: Model, texts: Texts) -> None:
         self.macros: dict[str, tuple[tuple[str, ...] | None, Node]] = {}
@@ -101,8 +103,19 @@ class Claim:
     def __str__(self) -> str:
         return f"{self.node}{self.echo_suffix}"
 
+    @cached_property
+    def expanded(self) -> Node:
+        return self.definitions.expand(self.node)
 
-def _range(node: Node) -> tuple[str, int, int | None]:
+    def context(self, fixed: Fixed) -> Context:
+        """With the names that the queries bring in."""
+        context, place = Context(self.model, fixed, is_claim=True), self.node.place
+        begun = Node("call", "E", (), place, self.start)
+        introduce(context, Node("row", None, (self.expanded, begun), place), self.definitions.sequences)
+        return context
+
+
+def _range(node: Node, counts: set[str]) -> tuple[str, int, int | None] | None:
     names = [i for i, part in enumerate(node.children) if part.kind == "name"]
     if node.kind == "compare" and len(names) == 1:
         at, low, high = names[0], None, None
@@ -113,12 +126,10 @@ def _range(node: Node) -> tuple[str, int, int | None]:
             low = low if "<" in operator else bound + (operator == ">")
             high = high if ">" in operator else bound - (operator == "<")
         else:
-            low = 1 if low is None else low
+            low = int(node.children[at].value not in counts) if low is None else low
             if abs(low) <= limits.QUERY_LAG and (high is None or low <= high <= limits.QUERY_LAG):
                 return node.children[at].value, low, high
-    raise LanguageError(
-        f"expected a range of whole numbers up to {limits.QUERY_LAG}, such as h >= 2 or 1 <= k <= 3", node.place
-    )
+    return None
 
 
 def make_claim(model: Model, node: Node, define: Texts, where: Texts, assume: Texts, start: Texts) -> Claim:
@@ -126,13 +137,32 @@ def make_claim(model: Model, node: Node, define: Texts, where: Texts, assume: Te
     if node.kind != "compare":
         raise LanguageError("a claim compares two sides with =, <= or >=", node.place)
     ranges, assumed, begins = statements(where), statements(assume), statements(start)
-    equations = [n for n in assumed if n.value == ("=",) and n.children[0].value in model.parameters]
+    equations = [n for n in assumed if n.value == ("=",) and str(n.children[0]) in model.parameters]
     if equations:
         model = from_text("\n".join([model.text, *map(str, equations)]))
     words = (("for", ranges), ("if", assumed), ("from the start", begins))
     suffix = "".join(f"  {word} {', '.join(map(str, nodes))}" for word, nodes in words if nodes)
-    limited = {name: (low, high) for name, low, high in map(_range, ranges)}
-    if clash := [name for name in limited if name in model.parameters or name == "t"]:
-        raise LanguageError(f"{clash[0]} is not an index; state what holds of a parameter as an assumption")
     inequalities = tuple(node for node in assumed if node not in equations)
-    return Claim(model, node, Definitions(model, define), limited, inequalities, tuple(begins), suffix)
+    return _within(Claim(model, node, Definitions(model, define), {}, inequalities, tuple(begins), suffix), ranges)
+
+
+def _within(claim: Claim, ranges: list[Node]) -> Claim:
+    """A range of a pgf's argument or of a real value is an interval, not a list of whole numbers: an assumption."""
+    context, assumptions = claim.context({}), list(claim.assumptions)
+    real = {symbol.name for symbol in context.arguments | context.real_values}
+    limited: dict[str, tuple[int, int | None]] = {}
+    for node in ranges:
+        names = {part.value for part in node.walk() if part.kind == "name"}
+        if names & real or len(names) > 1:
+            assumptions.append(node)
+        elif clash := names & {*claim.model.parameters, "t"}:
+            message = f"{min(clash)} is not an index; state what holds of a parameter as an assumption"
+            raise LanguageError(message, node.place)
+        elif (found := _range(node, {symbol.name for symbol in context.values})) is None:
+            message = f"expected a range of whole numbers up to {limits.QUERY_LAG}, such as h >= 2 or 1 <= k <= 3"
+            raise LanguageError(message, node.place)
+        elif found[0] in limited:
+            raise LanguageError(f"{found[0]} has two ranges; write one, as in 2 <= h <= 5", node.place)
+        else:
+            limited[found[0]] = found[1:]
+    return replace(claim, ranges=limited, assumptions=tuple(assumptions))

@@ -26,6 +26,7 @@ class Attempt:
     """Of a proof: how each case went. A case fixes some lags and leaves the others large."""
 
     how: str = ""
+    cases: list[Fixed] = field(default_factory=list)
     unproved: list[Fixed] = field(default_factory=list)
     obstacle: str = ""
     difference: Ratio | None = None
@@ -55,7 +56,8 @@ def _listed(claim: Claim) -> Iterator[dict[sp.Symbol, sp.Expr]]:
 
 
 def attempt_proof(claim: Claim) -> Attempt:
-    attempt, waiting, seen = Attempt(), list(islice(_listed(claim), limits.QUERY_LAG + 2)), set()
+    attempt, waiting = Attempt(), list(islice(_listed(claim), limits.QUERY_LAG + 2))
+    seen: set[frozenset[tuple[sp.Symbol, sp.Expr]]] = set()
     with limits.allowance():
         while waiting:
             fixed = waiting.pop(0)
@@ -78,11 +80,12 @@ def attempt_proof(claim: Claim) -> Attempt:
             if not seen:
                 attempt.how, attempt.early = how or "", dict(sides.context.holds_from)
             seen.add(frozenset(fixed.items()))
+            attempt.cases.append(fixed)
             if how is None:
                 attempt.difference = attempt.difference if attempt.unproved else prover.difference
                 attempt.unproved.append(fixed)
             for lag, first in sides.context.holds_from.items():
-                cases = ({**fixed, lag: sp.Integer(k)} for k in range(sides.context.lowest[lag], first))
+                cases = ({**fixed, lag: sp.Integer(k)} for k in range(sides.context.least[lag], first))
                 waiting += [case for case in cases if frozenset(case.items()) not in seen and case not in waiting]
     return attempt
 
@@ -138,14 +141,18 @@ def decide(claim: Claim) -> Decision:
     if not attempt.unproved:
         # A proof stands only if the claim has an admissible point, and survives evaluation there.
         settings = _settings(claim, next(_listed(claim)), attempt.early)
-        found = list(islice(_samples(claim, settings[1:3] or settings, [(0, 2), (1, 2)]), 4))
+        rounds = [(0, 2), (1, 2)]
+        found = list(islice(_samples(claim, settings[1:2] or settings, rounds), 3))
+        if not found:  # an assumption may rule out the first lags or values
+            others = [fixed for case in attempt.cases[:20] for fixed in _settings(claim, case, attempt.early)]
+            found = list(islice(_samples(claim, others[:40], rounds), 3))
         if failing := next((witness for witness in found if witness.fails(operator)), None):
             return Decision(
                 claim, attempt, "undecided", failing, "the proof and an evaluation disagree; please report this"
             )
         if not found:
             return Decision(claim, attempt, "undecided", None, "no point was found at which all its quantities exist")
-        return Decision(claim, attempt, "proved", found[0], attempt.how + _early_lags(attempt))
+        return Decision(claim, attempt, "proved", found[0], attempt.how + _remarks(claim, attempt))
     settings = [fixed for case in attempt.unproved[:40] for fixed in _settings(claim, case, attempt.early)]
     witness = counterexample(claim, settings[:60])
     if witness is not None and witness.is_certified:
@@ -158,5 +165,7 @@ def decide(claim: Claim) -> Decision:
     )
 
 
-def _early_lags(attempt: Attempt) -> str:
-    return "".join(f"; {lag} below {first} one by one" for lag, first in attempt.early.items())
+def _remarks(claim: Claim, attempt: Attempt) -> str:
+    early = (f"; {lag} below {first} one by one" for lag, first in sorted(attempt.early.items(), key=str))
+    bases = sorted(map(str, context_for(claim, {}).bases)) if claim.node.value != ("=",) else []
+    return "".join(early) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)

@@ -17,7 +17,11 @@ class Edit:
     result: Node
 
     def __str__(self) -> str:
-        return f"change the {self.kind}: {self.after} for {self.before}"
+        place = self.before.place
+        line, column = place.text.count("\n", 0, place.start) + 1, place.start - place.text.rfind("\n", 0, place.start)
+        where = f"line {line}, " * (line > 1) + f"column {column}"
+        printed = " ".join(place.excerpt.split())
+        return f"change the {self.kind} of {printed} at {where}, to read {self.after}"
 
 
 def _number(value: int, like: Node) -> Node:

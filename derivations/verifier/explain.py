@@ -15,8 +15,9 @@ from derivations.engine.derive import with_early_lags
 from derivations.engine.queries import QUERIES, free_moments
 from derivations.errors import SymcountError
 from derivations.evaluation.balls import value_of
-from derivations.formula import Formula, tidied
+from derivations.formula import Formula
 from derivations.language.syntax import Node
+from derivations.presentation import tidied
 from derivations.printing import text
 from derivations.verifier.claim import Claim
 from derivations.verifier.decide import Decision, decide
@@ -31,9 +32,8 @@ _KINDS = ("sign", "exponent", "index", "factor")
 
 
 def example_of(witness: Witness) -> dict[str, Any]:
-    laws = {
-        f"{name}[t]": "{" + ", ".join(f"{k}: {p}" for k, p in law.items()) + "}" for name, law in witness.laws.items()
-    }
+    """A law stands under its process's bare name, since e[t] may have a value too."""
+    laws = {name: "{" + ", ".join(f"{k}: {p}" for k, p in law.items()) + "}" for name, law in witness.laws.items()}
     return {
         **{str(s): v for s, v in witness.values.items()},
         **laws,
@@ -72,7 +72,7 @@ def _difference(decision: Decision) -> str:
 
 def _formula(decision: Decision) -> str:
     claim = decision.claim
-    sides = [claim.definitions.expand(side) for side in claim.node.children]
+    sides = claim.expanded.children
     which = next(
         (i for i, side in enumerate(sides) if any(n.kind == "call" and n.value in QUERIES for n in side.walk())), 0
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -12,21 +13,20 @@ from derivations.language.parse import check_length, parse_expression
 from derivations.language.syntax import Node
 from derivations.model import Model
 from derivations.printing import GREEK
-from derivations.verifier.claim import substituted
-from derivations.verifier.tokens import CLOSING, Token, partners, tokenize
+from derivations.verifier.claim import substituted, whole_value
+from derivations.verifier.tokens import CLOSING, RELATIONS, Token, partners, tokenize
 
-_RELATIONS = ("=", "<=", ">=", "<", ">")
 _QUERIES = {"E": "E", "P": "P", "V": "Var", "Var": "Var", "Cov": "Cov", "Corr": "Corr"}
 _FUNCTIONS = {
     r"\exp": "exp",
     r"\log": "log",
     r"\ln": "log",
-    r"\sqrt": "sqrt",
     r"\min": "min",
     r"\max": "max",
     "bold 1": "indicator",
 }
-_STOPS = ("+", "-", ",", ";", "", *_RELATIONS, *CLOSING.values())
+_STOPS = ("+", "-", ",", ";", "", *RELATIONS, *CLOSING.values())
+_NEAR_MATCH = 8  # tokens
 # Conventions that differ from paper to paper, as entries of the notation.
 _CONVENTIONS = {"E(x)^2": ("E(x^2)", "E(x)*E(x)"), r"\prod x_j y": ("y*prod(x)", "prod(x*y)")}
 
@@ -58,7 +58,15 @@ def read_latex(text: str, notation: Notation) -> Node:
     if not tokens:
         raise LanguageError("the claim is empty")
     reader = _Reader(text, tokens, notation)
-    return reader.between(0, len(tokens), reader.relation)
+    try:
+        return _plain_times(reader.between(0, len(tokens), reader.relation))
+    except LanguageError as error:
+        # What fails inside a long, nearly matched pattern is most likely a misprint where the match ends.
+        _, first, last, expected = max(reader.near_misses, default=(0, 0, 0, ""))
+        if last and error.place and tokens[first].start <= error.place.start <= tokens[last].start:
+            message = f"this nearly matches a symbol of the notation, which has '{expected}' for '{tokens[last].text}'"
+            raise LanguageError(message, Place(text, tokens[last].start, tokens[last].end)) from None
+        raise
 
 
 class _Reader:
@@ -66,6 +74,7 @@ class _Reader:
         self.text, self.tokens, self.notation, self.model = text, tokens, notation, notation.model
         self.ends = partners(tokens, text)
         self.at, self.stop, self.in_bars, self.depth = 0, len(tokens), False, 0
+        self.near_misses: list[tuple[int, int, int, str]] = []  # tokens matched, first, last, and what was expected
 
     def peek(self, ahead: int = 0) -> str:
         return self.tokens[self.at + ahead].text if self.at + ahead < self.stop else ""
@@ -102,7 +111,7 @@ class _Reader:
 
     def relation(self) -> Node:
         first, parts, operators = self.at, [self.sum()], []
-        while operator := self.take(*_RELATIONS):
+        while operator := self.take(*RELATIONS):
             operators.append(operator)
             parts.append(self.sum())
         return self.node(first, "compare", tuple(operators), *parts) if operators else parts[0]
@@ -167,7 +176,7 @@ class _Reader:
         return base
 
     def _by_notation(self) -> Node | None:
-        first = self.at
+        first, misses = self.at, []
         for pattern, meaning in self.notation.entries:
             i, holes = first, {}
             for position, part in enumerate(pattern):
@@ -183,11 +192,13 @@ class _Reader:
                 elif i < self.stop and self.tokens[i].text == part:
                     i += 1
                 else:
+                    misses += [(position, first, i, part)] * (position >= _NEAR_MATCH and i < self.stop)
                     break
             else:
                 values = {name: self.between(start, stop, self.sum) for name, (start, stop) in holes.items()}
                 self.at = i
                 return substituted(_placed(meaning, self.place(first)), values)
+        self.near_misses = [miss for miss in self.near_misses if miss[2] >= first] + misses
         return None
 
     def atom(self) -> Node:
@@ -195,7 +206,7 @@ class _Reader:
             return meant
         first, text = self.at, self.peek()
         if text in CLOSING:
-            return self.bracketed(self.sum)
+            return self._unseen_group() if text == "{" else self.bracketed(self.sum)
         if text.isdecimal() and text.isascii():
             while self.peek().isdecimal() or (self.peek() == "." and self.peek(1).isdecimal()):
                 self.at += 1
@@ -213,15 +224,29 @@ class _Reader:
             return self.node(first, "mul", None, above, self.node(first, "inv", None, below))
         if text in (r"\sum", r"\prod"):
             return self._indexed(first, text[1:])
+        if text == r"\sqrt":
+            return self.node(first, "call", "sqrt", self.bracketed(self.sum))
         if text in _FUNCTIONS:
-            if text == r"\sqrt" and self.peek() == "[":
-                raise LanguageError("write this root as a power", self.place(first))
-            is_single = self.peek() not in CLOSING and text == r"\sqrt"
-            arguments = (self.atom(),) if is_single else self.bracketed(self.arguments).children
-            return self.node(first, "call", _FUNCTIONS[text], *arguments)
+            inside = self.bracketed(self.arguments)
+            return self.node(first, "call", _FUNCTIONS[text], *inside.children, given=inside.given)
         if text in _QUERIES and text not in self.model.parameters and self.peek() in (*CLOSING, "|"):
             return self._query(first, _QUERIES[text])
         return self._name(first, text)
+
+    def _unseen_group(self) -> Node:
+        """Braces are not printed, so they may group only what is grouped without them."""
+        first, end = self.at, self.ends[self.at]
+        before = self.tokens[first - 1].text if first else ""
+        inside = self.bracketed(self.sum)
+        i, marks = first + 1, set()
+        while i < end:
+            marks.add(self.tokens[i].text)
+            i = self.ends.get(i, i) + 1
+        is_alone = before in ("", "+", ",", *RELATIONS, *CLOSING) and self.peek() in _STOPS
+        is_product = inside.kind == "mul" and self.ends.get(first + 1) != end - 1 and r"\frac" not in marks
+        if (marks & {"+", "-"} and not is_alone) or (is_product and (before == "/" or self.peek() in ("^", "!"))):
+            raise LanguageError("ambiguous: these braces are not printed; use round brackets", self.place(first))
+        return inside
 
     def _absolute(self, first: int) -> Node:
         outer, self.in_bars = self.in_bars, True
@@ -251,7 +276,7 @@ class _Reader:
         (index, low), high, start = lower.children, self.bracketed(self.sum), self.at
         factors = self.factors()
         inside = len(factors)
-        while name == "prod" and inside > 1 and index not in factors[inside - 1].walk():
+        while name == "prod" and inside > 1 and not _is_free(index, factors[inside - 1]):
             inside -= 1
         if inside < len(factors) and (convention := self.notation.conventions.get(r"\prod x_j y")) != "y*prod(x)":
             if convention is None:
@@ -279,7 +304,7 @@ class _Reader:
             if self.peek() == "^" and self.peek(2) == "(":
                 self.at = self.ends[self.at + 1] + 1
                 raise LanguageError(
-                    "ambiguous: a superscript in round brackets may be a power or an index; the notation has no such pattern",
+                    "ambiguous: a superscript in round brackets may be a power or an index; add it to the notation",
                     self.place(first),
                 )
             return self.node(first, "index", name, time)
@@ -289,8 +314,43 @@ class _Reader:
                 self.at = self.ends[self.at + 1] + 1
                 return self.node(first, "name", joined)
         if name == "e" and name not in model.parameters and self.take("^"):
-            return self.node(first, "call", "exp", self.bracketed(self.sum))
+            exponent = self.bracketed(self.sum)
+            if name in model.processes and exponent.kind == "number":
+                message = r"ambiguous: e may be the process or Euler's number; write e_t or \exp"
+                raise LanguageError(message, self.place(first))
+            return self.node(first, "call", "exp", exponent)
+        if self.peek() == "(" and self.peek(2) == ")" and self.peek(1).lstrip("\\") not in model.parameters:
+            self.at += 3
+            message = "ambiguous: this may be a function or a product; add it to the notation, or write \\cdot"
+            raise LanguageError(message, self.place(first))
         return self.node(first, "name", name)
+
+
+def _is_free(index: Node, node: Node) -> bool:
+    is_bound = node.kind == "call" and node.value in ("sum", "prod") and node.children[1:2] == (index,)
+    parts = node.children[2:] if is_bound else (*node.children, *node.given)
+    return node == index or any(_is_free(index, part) for part in parts)
+
+
+def _plain_times(node: Node) -> Node:
+    """X[t] for the X[(t-1)+1] that a notation leaves."""
+    children, given = (tuple(map(_plain_times, parts)) for parts in (node.children, node.given))
+    if node.kind == "index":
+        counts: Counter[Node] = Counter()
+        waiting, constant = [(children[0], 1)], 0
+        while waiting:
+            part, sign = waiting.pop()
+            if part.kind in ("add", "neg"):
+                waiting += [(child, -sign if part.kind == "neg" else sign) for child in reversed(part.children)]
+            elif (number := whole_value(part)) is not None:
+                constant += sign * number
+            else:
+                counts[part] += sign
+        if constant or not any(counts.values()):
+            counts[Node("number", str(abs(constant)), (), node.place)] = -1 if constant < 0 else 1
+        terms = [x if k > 0 else Node("neg", None, (x,), x.place) for x, k in counts.items() for _ in range(abs(k))]
+        children = (terms[0] if len(terms) == 1 else Node("add", None, tuple(terms), children[0].place),)
+    return Node(node.kind, node.value, children, node.place, given)
 
 
 def _placed(node: Node, place: Place) -> Node:

@@ -11,11 +11,11 @@ import sympy as sp
 
 from derivations.algebra.functions import Mass, Product, Recurrent, Total
 from derivations.algebra.normal import Normaliser
-from derivations.algebra.ratio import ONE, Ratio
+from derivations.algebra.ratio import ONE, Ratio, total
 from derivations.algebra.signs import Facts
 from derivations.algebra.sums import obeys_recurrence
 from derivations.engine.queries import free_moments
-from derivations.evaluation.points import sample_points
+from derivations.evaluation.points import holds, sample_points
 from derivations.language.laws import free_moment
 from derivations.language.variables import is_variable, offset_of, process_of, shifted, variable, variables_in
 from derivations.verifier.sides import Sides
@@ -29,11 +29,12 @@ class Prover:
     def __init__(self, sides: Sides) -> None:
         self.sides, self.context, self.model = sides, sides.context, sides.context.model
         self.steps = self.context.moments.steps
-        self.conditions = [*self.model.constraints, *self.context.conditions]
+        self.conditions = [c for c in (*self.model.constraints, *self.context.conditions) if c not in sides.products]
         self.known = [condition.value for condition in self.conditions]
-        self.known += [Ratio.of(lag - low) for lag, low in self.context.lowest.items()]
-        self.known += map(Ratio.atom, self.context.values - self.context.real_values)
-        self.known += [Ratio.of(z) for z in self.context.bases] + [Ratio.of(1 - z) for z in self.context.bases]
+        least = self.context.least | self.context.holds_from
+        indices = sorted({*self.context.lowest, *self.context.values} & least.keys(), key=str)
+        self.known += [Ratio.of(index - least[index]) for index in indices]
+        self.known += [Ratio.of(end) for z in sorted(self.context.bases, key=str) for end in (z, 1 - z)]
         self.normal = Normaliser(self.context, Facts(self.known), self._symbol)
         self.difference: Ratio | None = None
 
@@ -46,14 +47,15 @@ class Prover:
     def prove(self) -> str | None:
         """How the claim is proved for all large enough lags, or None."""
         margin = self.sides.margin
+        if any(c.value.number is not None and not holds(c, {}) for c in self.conditions):
+            return "an assumption rules this case out"
         if self.sides.operator != "=" and (how := self._by_steps(margin)):
             return how
         self.difference = self.normal(margin)
         if self.sides.operator == "=":
             return self._identity(margin, self.difference)
-        if self.sides.operator in "<>" and not self._never_zero(self.difference):
-            return None
-        return self._inequality(self._reduced(self.difference))
+        value = self._reduced(self.difference)
+        return None if self.sides.operator in "<>" and not self._never_zero(value) else self._inequality(value)
 
     def _identity(self, margin: sp.Expr, value: Ratio) -> str | None:
         if not self._reduced(value):
@@ -141,7 +143,9 @@ class Prover:
 
         def is_away(factor: Ratio) -> bool:
             floors = (Ratio.of(sp.Rational(1, 10**9)), *(c.value for c in self.conditions if c.strict))
-            is_known = factor in strict or -factor in strict or isinstance(factor.expr(), sp.exp)
+            if (atom := factor.expr()).is_Pow and not atom.exp.is_Integer:
+                return self._never_zero(self.normal(atom.base))
+            is_known = factor in strict or -factor in strict or isinstance(atom, sp.exp)
             return is_known or any(facts.nonnegative(sign * factor - floor) for sign in (1, -1) for floor in floors)
 
         return bool(value) and all(is_away(factor) for factor, _ in value.numerator.factors()[1])
@@ -154,14 +158,20 @@ class Prover:
             is_count = is_variable(atom) and self.model.support.is_nonnegative(variable(process_of(atom)))
             if (
                 is_count
-                or isinstance(atom, sp.exp | sp.factorial | sp.Abs | Mass)
+                or isinstance(atom, sp.exp | sp.Abs | sp.KroneckerDelta | Mass)
+                or (isinstance(atom, sp.factorial) and self._has_positive_factorial(atom.args[0]))
                 or atom in self.context.moments.nonnegative
             ):
                 known.append(Ratio.atom(atom))
+            if is_count and (ceiling := self.model.support.ceiling(process_of(atom))) is not None:
+                known.append(Ratio.of(ceiling - atom))
             if atom.is_Pow and basic.nonnegative(self.normal(base)):
                 known.append(Ratio.atom(atom))
                 if basic.nonnegative(1 - self.normal(base)) and basic.nonnegative(self.normal(exponent)):
-                    known.append(1 - Ratio.atom(atom))
+                    is_first_power = base.free_symbols and basic.nonnegative(self.normal(exponent) - 1)
+                    known += [1 - Ratio.atom(atom), *[self.normal(base) - Ratio.atom(atom)] * bool(is_first_power)]
+            if isinstance(atom, sp.KroneckerDelta | Mass):
+                known.append(1 - Ratio.atom(atom))
             if isinstance(atom, sp.exp) and basic.nonnegative(-self.normal(exponent)):
                 known.append(1 - Ratio.atom(atom))
         known += map(Ratio.atom, free_moments(self.model, set(value.symbols)))
@@ -169,6 +179,10 @@ class Prover:
         whole = self.model.support.whole
         samples = [p for wild in (0, 2) for p in islice(sample_points(self.model.symbols, plain, whole, wild), 4)]
         return Facts(known, samples)
+
+    def _has_positive_factorial(self, argument: sp.Expr) -> bool:
+        """Between the negative whole numbers, the gamma function takes both signs."""
+        return self.context.is_whole(argument) or self.normal.facts.nonnegative(self.normal(argument) + 1)
 
     def _by_steps(self, margin: sp.Expr) -> str | None:
         if self.sides.operator in "<>" or not self.steps.used_in([margin]) or self.context.lowest:
@@ -213,7 +227,18 @@ class Prover:
             return f"induction on {lags[0]}, with a sign certificate for each step and its start"
         if self._is_nonnegative(value):
             return "a sign certificate: with each range mapped to a half-line, no coefficient is negative"
-        return None
+        return "sign certificates for two exponents and their weights" if self._by_exponents(value) else None
+
+    def _by_exponents(self, value: Ratio) -> bool:
+        """a·exp(u) + b·exp(v) >= 0 follows from u >= v, a >= 0 and a + b >= 0."""
+        atoms = [atom for atom in value.atoms if isinstance(atom, sp.exp)]
+        terms = [
+            (total(self.normal(atom.exp) * k for atom, k in zip(atoms, powers)), weight)
+            for powers, weight in value.collect(atoms).items()
+        ]
+        return len(terms) == 2 and any(
+            all(map(self._is_nonnegative, (u - v, a, a + b))) for (u, a), (v, b) in (terms, terms[::-1])
+        )
 
     def _by_induction(self, value: Ratio, lag: sp.Symbol, depth: int) -> bool:
         """D(n) >= 0 follows from D(first) >= 0 and D(n + 1) - r·D(n) >= 0, for a root r >= 0 of its recurrence."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import re
+import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from derivations.printing import escape_latex
 from derivations.verifier.verdict import Verdict
 
 STATUSES = ("proved", "refuted", "undecided", "malformed")
+_LINE = 110  # characters
+_WRAPPER = textwrap.TextWrapper(_LINE, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 
 
 @dataclass
@@ -33,10 +36,25 @@ class Entry:
             **self.verdict.details(),
         }
         if self.correction is not None:
-            found[f"correction ({self.correction.status})"] = self.correction.claim
+            corrected, printed = self.correction.claim.split("  "), self.verdict.claim.split("  ")
+            added = [part for part in corrected if part not in printed]  # of the formula and its qualifications
+            is_narrower = added and set(printed) <= set(corrected)
+            text = ", ".join(["the same", *added]) if is_narrower else self.correction.claim
+            found[f"correction ({self.correction.status})"] = text
         return found | {
             name: value for name, value in (("note", self.note), ("cross-check", self.cross_check)) if value
         }
+
+
+def _finding(entry: Entry, in_brief: bool) -> str:
+    """In brief, a difference or a derived formula is left out unless it fits on a line."""
+    lines = []
+    for name, value in entry.details().items():
+        text = f"{name}: " + value.replace("\n", "\n  ")
+        is_one_line = "\n" not in text
+        if not in_brief or name not in ("left - right", "derived") or (is_one_line and len(text) <= _LINE):
+            lines.append(_WRAPPER.fill(text) if is_one_line else text)
+    return "\n".join(lines)
 
 
 def escape_markdown(plain: str) -> str:
@@ -111,7 +129,7 @@ class Audit:
     __repr__ = __str__
 
     def to_markdown(self, findings_only: bool = False, level: int = 1) -> str:
-        """`level` is that of the title's heading."""
+        """`level` is that of the title's heading. `findings_only` leaves out proved claims and long derivations."""
         lines = [f"{'#' * level} {escape_markdown(self.title)}", "", self.tally + ".", ""]
         if not findings_only:
             lines += ["| Label | Verdict | Read as | How |", "| --- | --- | --- | --- |"]
@@ -120,11 +138,10 @@ class Audit:
                 lines.append("| " + " | ".join(map(escape_markdown, cells)) + " |")
             lines.append("")
         for entry in self.findings:
-            body = "\n".join(f"{name}: " + value.replace("\n", "\n  ") for name, value in entry.details().items())
             lines += [
                 f"{'#' * (level + 1)} {escape_markdown(entry.title)}: {entry.verdict.status}",
                 "",
-                code_block(body),
+                code_block(_finding(entry, findings_only)),
                 "",
             ]
         lines += [f"{'#' * (level + 1)} Not checkable", ""] * bool(self.unchecked)
@@ -146,9 +163,8 @@ class Audit:
             )
             body += [rf"\par\emph{{{name}:}} {breakable(value)}" for name, value in entry.details().items()]
         for item in self.unchecked:
-            body.append(
-                rf"\item[{{{escape_latex(item.get('label', ''))}}}] \textbf{{not checkable}}: {escape_latex(item.get('why', ''))}"
-            )
+            label, why = (escape_latex(item.get(key, "")) for key in ("label", "why"))
+            body.append(rf"\item[not checkable] {label}: {why}")
         return latex_document(self.title, [*body, r"\end{description}"])
 
     def to_dict(self) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from derivations.algebra.sequences import SHIFT
 from derivations.algebra.signs import Condition
 from derivations.engine.context import Context, Fixed
 from derivations.engine.lags import term_at
-from derivations.engine.queries import Evaluator, introduce
+from derivations.engine.queries import Evaluator, is_count
 from derivations.errors import LanguageError, LimitError, NoClosedFormError
 from derivations.language.definitions import demands_of
 from derivations.language.syntax import Node
-from derivations.language.variables import offset_of, process_of, shifted, variable, variables_in
+from derivations.language.variables import offset_of, process_of, shifted, variables_in
 from derivations.verifier.claim import Claim, Sequence
 
 
@@ -95,7 +95,10 @@ class ClaimEvaluator(Evaluator):
         self._terms |= {(node.value, j - k): symbol for k, symbol in earlier.items()}
         self._open.add((node.value, sp.oo))
         with self.context.ranging(j, sp.S(last + 1), sp.oo):
-            parts = Ratio.of(self._in_own_scope(sequence.rule[1], {sequence.rule[0]: j})).collect(earlier.values())
+            rule = self._in_own_scope(sequence.rule[1], {sequence.rule[0]: j})
+        for symbol in (j, *earlier.values()):
+            rule = self._without_index_in_steps(rule, symbol)
+        parts = Ratio.of(rule).collect(earlier.values())
         self._open.remove((node.value, sp.oo))
         if any(sum(powers) > 1 or c.symbols & {j, *earlier.values()} for powers, c in parts.items()):
             raise refusal
@@ -115,6 +118,7 @@ class Sides:
     left: sp.Expr
     right: sp.Expr
     operator: str
+    products: set[Condition]  # assumptions such as a*b >= 0, which say nothing of b where a is 0
 
     @property
     def margin(self) -> sp.Expr:
@@ -123,13 +127,11 @@ class Sides:
 
 
 def context_for(claim: Claim, fixed: Fixed) -> Context:
-    context, node = Context(claim.model, fixed), claim.definitions.expand(claim.node)
+    context = claim.context(fixed)
     stated = {sp.Symbol(name): low for name, (low, _) in claim.ranges.items()}
-    begun = Node("call", "E", (), node.place, claim.start)
-    introduce(context, Node("row", None, (node, begun), node.place), claim.definitions.sequences)
-    context.conditions |= {
-        Condition(Ratio.of(s - stated.pop(s))): None for s in context.values - fixed.keys() if s in stated
-    }
+    counts = sorted(context.values - context.real_values - fixed.keys(), key=str)
+    context.least_values = {symbol: stated.pop(symbol, 0) for symbol in counts}
+    context.conditions |= {Condition(Ratio.of(s - low)): None for s, low in context.least_values.items() if low}
     context.lowest = {lag: low for lag, low in (context.lowest | stated).items() if lag not in fixed}
     context.arguments -= context.lowest.keys()
     return context
@@ -138,7 +140,8 @@ def context_for(claim: Claim, fixed: Fixed) -> Context:
 def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
     context = context_for(claim, fixed)
     evaluator = ClaimEvaluator(claim, context)
-    left, right = map(evaluator.value, claim.definitions.expand(claim.node).children)
+    left, right = map(evaluator.value, claim.expanded.children)
+    products = set()
     for assumption in claim.assumptions:
         for demand in demands_of(claim.definitions.expand(assumption), evaluator):
             if variables_in(demand.value):
@@ -146,9 +149,9 @@ def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
                     "an assumption is about parameters; give a process a value after a bar", assumption.place
                 )
             value = context.moments.steps.exact(demand.value)
-            context.conditions[Condition(value, demand.kind == "positive")] = None
-    support = claim.model.support
-    for symbol in variables_in(left, right):
-        if process_of(symbol) in support.integer and support.is_nonnegative(variable(process_of(symbol))):
-            context.values.add(symbol)
-    return Sides(context, left, right, claim.node.value[0])
+            condition = Condition(value, demand.kind == "positive")
+            if not condition.strict and sum(power for _, power in value.numerator.factors()[1]) > 1:
+                products.add(condition)
+            context.conditions[condition] = None
+    context.values |= {symbol for symbol in variables_in(left, right) if is_count(claim.model, process_of(symbol))}
+    return Sides(context, left, right, claim.node.value[0], products)

@@ -34,10 +34,19 @@ _SYNONYMS = {
     **dict.fromkeys((r"\cdot", r"\times", r"\ast", "·", "×"), "*"),
     **dict.fromkeys((r"\dots", r"\cdots", r"\vdots"), r"\ldots"),
     **dict.fromkeys((r"\dfrac", r"\tfrac"), r"\frac"),
-    **{":=": "=", "−": "-", r"\lt": "<", r"\gt": ">", r"\Pr": "P", r"\dbinom": r"\binom", r"\tbinom": r"\binom"},
+    ":=": "=",
+    "−": "-",
+    r"\lt": "<",
+    r"\gt": ">",
+    r"\Pr": "P",
+    r"\dbinom": r"\binom",
+    r"\tbinom": r"\binom",
 }
 CLOSING = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
-_TAKES = {"_": 1, "^": 1, r"\frac": 2, r"\binom": 2}
+RELATIONS = ("=", "<=", ">=", "<", ">")
+_JOINS = ("+", "-", "*", "/", *RELATIONS)
+_BREAK = re.compile(r"\\\\|\\q?quad")
+_TAKES = {"_": 1, "^": 1, r"\frac": 2, r"\binom": 2, r"\sqrt": 1}
 
 
 def _raw(text: str) -> list[Token]:
@@ -88,12 +97,31 @@ def partners(tokens: list[Token], text: str) -> dict[int, int]:
     return found
 
 
+def _check_one_claim(tokens: list[Token], ends: dict[int, int], text: str) -> None:
+    """Two formulas with only a line break or a wide space between them must not be read as a product."""
+    i, has_relation, gap = 0, False, None
+    while i < len(tokens):
+        before, token = tokens[max(i - 1, 0)], tokens[i]
+        if _BREAK.search(text, before.end, token.start):
+            is_joined = before.text in _JOINS or token.text in _JOINS
+            gap = token if has_relation and not is_joined else None
+        if token.text in RELATIONS:
+            if gap is not None:
+                message = "ambiguous: a second formula seems to begin here; give each as a claim of its own"
+                raise LanguageError(message, Place(text, gap.start, gap.end))
+            has_relation = True
+        i = ends.get(i, i) + 1
+
+
 def tokenize(text: str) -> list[Token]:
     """Every script and argument is in braces, a subscript comes before its superscript, and {x} is x."""
     raw = _raw(text)
     ends = partners(raw, text)
+    _check_one_claim(raw, ends, text)
 
     def argument(i: int, stop: int, owner: Token) -> tuple[list[Token], int]:
+        if owner.text == r"\sqrt" and i < stop and raw[i].text == "[":
+            raise LanguageError("write this root as a power", Place(text, owner.start, owner.end))
         if i >= stop or raw[i].text in (*_TAKES, *CLOSING.values(), "(", "[", r"\{"):
             raise LanguageError(
                 f"{owner.text} lacks its argument; put it in braces", Place(text, owner.start, owner.end)
@@ -102,13 +130,13 @@ def tokenize(text: str) -> list[Token]:
         inside = tidy(i + 1, last) if raw[i].text == "{" else raw[i : last + 1]
         if (
             raw[i].text.isdigit()
-            and owner.text in "_^"
+            and _TAKES[owner.text] == 1
             and i + 1 < stop
             and raw[i + 1][:2] == (raw[i + 1].text, raw[i].end)
             and raw[i + 1].text.isdigit()
         ):
             raise LanguageError(
-                "ambiguous: TeX raises or lowers only the first digit; use braces",
+                "ambiguous: TeX takes only the first digit here; use braces",
                 Place(text, raw[i].start, raw[i + 1].end),
             )
         return [Token("{", raw[i].start, raw[i].start), *inside, Token("}", raw[last].end, raw[last].end)], last + 1

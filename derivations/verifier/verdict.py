@@ -51,12 +51,14 @@ class Verdict:
         )
         sides = self.counterexample["left"], self.counterexample["right"]
         shown = next((texts for digits in (8, 16) if len(set(texts := [f"{x:.{digits}g}" for x in sides])) == 2), None)
-        values = (
-            f"the sides are {shown[0]} and {shown[1]}"
-            if shown
-            else f"the sides are both about {sides[0]:.8g}, and differ by {self.checked[0][1].margin.str(5, radius=False).lstrip('-')}"
-        )
-        return f"at {', '.join(where)}, {values}"
+        if shown:
+            values = f"the sides are {shown[0]} and {shown[1]}"
+        elif (margin := self.checked[0][1].margin).is_zero():
+            values = f"both sides are {sides[0]:.8g}"
+        else:
+            values = f"the sides are both about {sides[0]:.8g}, and differ by {abs(margin).str(5, radius=False)}"
+        point = ", ".join(where)
+        return f"at {point}, {values}" if point else values
 
     def details(self) -> dict[str, str]:
         found = {
