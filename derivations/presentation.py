@@ -99,10 +99,7 @@ def _by_lag_terms(book: Steps, value: Ratio, context: Context) -> sp.Expr:
 def _lag_term(book: Steps, constant: Ratio, monomial: sp.Expr) -> sp.Expr:
     """c/r·r**h is written c·r**(h - 1), which has a value at r = 0, before a long c is given a name."""
     for root in (power.base for power in sp.Mul.make_args(monomial) if power.is_Pow and not power.exp.is_Number):
-        while (
-            (divisor := Ratio.of(root)).symbols
-            and not constant.denominator.divided(divisor)[1]
-            and divisor.is_polynomial
-        ):
+        divisor = Ratio.of(root)
+        while divisor.symbols and divisor.is_polynomial and not constant.denominator.divided(divisor)[1]:
             constant, monomial = constant * root, merged(monomial, 1 / root)
     return merged(book.constant(constant), monomial)

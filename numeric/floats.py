@@ -36,6 +36,15 @@ def _unless_zero(count: Any, value: Any) -> Any:
     return value if math.isfinite(value.sum().real) else np.where(count == 0, 0.0, value)
 
 
+def _times_log(count: Any, value: Any) -> Any:
+    is_safe = isinstance(value, float) and 0 < value < math.inf
+    return count * math.log(value) if is_safe else _unless_zero(count, count * np.log(value))
+
+
+def _share(count: Any, value: Any) -> Any:
+    return count / value if isinstance(value, float) and value > 0 else _unless_zero(count, count / value)
+
+
 def _log_choose(upper: Any, lower: Any) -> Any:
     # The beta function keeps its digits for a huge upper index, as a difference of log-gammas does not.
     return _unless_zero(lower, -np.log1p(upper) - _special("betaln")(upper - lower + 1, lower + 1))
@@ -61,8 +70,8 @@ FLOATS: dict[str, Any] = {
     "at_most": lambda x, y: (x <= y) * 1.0,
     "below": lambda x, y: (x < y) * 1.0,
     "where": lambda condition, yes, no: np.asarray(np.where(condition, yes, no))[()],
-    "times_log": lambda count, value: _unless_zero(count, count * np.log(value)),
-    "share": lambda count, value: _unless_zero(count, count / value),
+    "times_log": _times_log,
+    "share": _share,
     "log_choose": _log_choose,
     "log_choose_slope": _log_choose_slope,
 }

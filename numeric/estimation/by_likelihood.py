@@ -10,6 +10,7 @@ from derivations.errors import DataError, LimitError, SymcountError
 from derivations.language.variables import variable
 from derivations.model import Model
 from numeric.chain.chain import truncations
+from numeric.chain.layout import compiled_plan
 from numeric.estimation.estimate import Estimate, Flags, boundary_of, inverse_information, without
 from numeric.estimation.optimise import Minimum, Objective, hessian, minimise
 from numeric.estimation.starts import best_spread, moment_start, near_faces, plausible
@@ -49,14 +50,14 @@ class Search:
                 value, gradient = likelihood.evaluate(theta, slopes)
             except SymcountError:  # a trial point too near non-stationarity; the estimate itself is checked again
                 return math.inf, np.zeros(len(u))
-            with np.errstate(all="ignore"):
-                gradient = -gradient @ jacobian
-            return (-value, gradient) if math.isfinite(gradient.sum()) else (math.inf, np.zeros(len(u)))
+            if not math.isfinite(sum(gradient.tolist()) + sum(jacobian.ravel().tolist())):
+                return math.inf, np.zeros(len(u))
+            return -value, -gradient @ jacobian
 
         return loss
 
     def descend(
-        self, likelihood: Likelihood, u: Floats, tolerance: float = 1e-11, start: Floats | None = None
+        self, likelihood: Likelihood, u: Floats, tolerance: float = 1e-10, start: Floats | None = None
     ) -> Minimum:
         return minimise(self.objective(likelihood), u, self.box.low, self.box.high, tolerance, start)
 
@@ -90,9 +91,11 @@ class Search:
 
     def run(self, start: Floats | None, starts: int | None) -> tuple[Minimum, Likelihood, list[float]]:
         is_plain = is_observed(self.model)
+        # With one parameter for the mean and one for each lag, the Yule–Walker estimate is near the only maximum.
+        is_regression = is_plain and len(self.free) <= max(2, 1 + len(compiled_plan(self.model, True).plan.state))
         first = moment_start(self.box, self.free, self.series, self.fixed) if start is None else None
         first = first if start is None else self.box.coordinates(start, self.fixed, 0.01)
-        if first is not None and (start is not None or (is_plain and len(self.free) <= 2 and starts is None)):
+        if first is not None and (start is not None or (is_regression and starts is None)):
             likelihood = self.likelihood(first)
             best = self.descend(likelihood, first)
             if best.converged and (start is not None or not boundary_of(self.box, best.u, self.theta(best.u))[2]):

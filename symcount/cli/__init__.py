@@ -1,5 +1,8 @@
 """The command line. A command imports what it needs when it runs, so that --help is instant."""
 
+import atexit
+import gc
+
 import click
 
 from symcount.cli import data, formulas, studies
@@ -27,6 +30,9 @@ def main() -> None:
       2  the input cannot be used
       3  a claim is undecided, or an estimate is inadmissible or was not found
     """
+    # A run is short and mostly imports, whose objects the collector would scan again and again, and at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 for command in (*formulas.COMMANDS, *data.COMMANDS, *studies.COMMANDS):
