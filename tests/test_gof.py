@@ -192,10 +192,11 @@ def test_a_confidence_set_that_cannot_be_computed_gives_way_to_the_bootstrap(mon
 
 
 def test_an_estimator_without_moments_is_bootstrapped():
-    model = sc.Model("X[t] = thin(b, X[t-1]*e[t-1]) + e[t]; e[t] ~ Binomial(3, 1/2)")
-    x = sc.simulate(model, {"b": 0.5}, 300, seed=6)
+    model = sc.Model("X[t] = thin(b, X[t-1]*e[t-1]) + e[t]; e[t] ~ Binomial(3, p)")
+    x = sc.simulate(model, {"b": 0.7, "p": 0.3}, 1000, seed=6)  # Yule–Walker needs fourth moments, which are infinite
     test = sc.gof(model, x, method="yw", replications=19)
     assert (test.calibration, test.null) == ("bootstrap", None)
+    assert "moments" in test.reason
 
 
 @pytest.mark.parametrize("known", [None, INAR])
