@@ -192,11 +192,12 @@ def test_a_confidence_set_that_cannot_be_computed_gives_way_to_the_bootstrap(mon
 
 
 def test_an_estimator_without_moments_is_bootstrapped():
-    model = sc.Model("X[t] = thin(b, X[t-1]*e[t-1]) + e[t]; e[t] ~ Binomial(3, p)")
-    x = sc.simulate(model, {"b": 0.7, "p": 0.3}, 1000, seed=6)  # Yule–Walker needs fourth moments, which are infinite
-    test = sc.gof(model, x, method="yw", replications=19)
+    """Matching the variance needs a fourth moment, and E(0.7·Binomial(3, 0.3))⁴ > 1 rules it out at any estimate."""
+    model = sc.Model("X[t] = thin(0.7, X[t-1]*Binomial(3, 0.3)) + ZeroInflated(w, Poisson(lam))")
+    x = sc.simulate(model, {"w": 0.7, "lam": 4}, 1000, seed=6)
+    test = sc.gof(model, x, method="mom", replications=19)
     assert (test.calibration, test.null) == ("bootstrap", None)
-    assert "moments" in test.reason
+    assert "moment" in test.reason
 
 
 @pytest.mark.parametrize("known", [None, INAR])
