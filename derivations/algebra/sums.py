@@ -68,7 +68,21 @@ class Sums:
             value = self._telescoped(term, low, high)
             if value is not None:
                 return value
-        return self._total_atom(term, low, high)
+        value = self._power_series(term, high) if low == 0 else None
+        return self._total_atom(term, low, high) if value is None else value
+
+    def _power_series(self, term: sp.Lambda, high: sp.Expr) -> Ratio | None:
+        """The binomial theorem and the exponential series, from 0: a weight times a geometric sequence."""
+        (index,) = term.variables
+        weight = 1 / sp.factorial(index) if high is sp.oo else Choose(high, index)
+        rest = sp.Lambda(index, term.expr / weight)
+        if not obeys_recurrence(rest.expr, index) or not (high is sp.oo or self.indices.is_count(high)):
+            return None
+        i = self._index()
+        now, after = (self._within(rest, at, i, sp.S.Zero, high) for at in (i, i + 1))
+        if not now or i in (ratio := after / now).symbols:
+            return None
+        return self.normal(rest(0)) * self.normal(sp.exp(ratio.expr()) if high is sp.oo else (1 + ratio).expr() ** high)
 
     def _telescoped(self, term: sp.Lambda, low: sp.Expr, high: sp.Expr) -> Ratio | None:
         """Find U with U(i + 1) - U(i) = term(i) among the shifts of the term and of i·term(i).

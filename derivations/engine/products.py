@@ -29,6 +29,8 @@ def as_powers(term: sp.Expr, arguments: Sequence[sp.Symbol], centre: int) -> Pow
         value = Ratio.of(base)
         if base is sp.E:
             found.exponent += Ratio.of(power)
+        elif isinstance(base, sp.exp):
+            found.exponent += Ratio.of(base.args[0] * power)
         elif not base.has(*arguments) or any(not a.is_Symbol and a.has(*arguments) for a in value.atoms):
             found.rest *= part
         else:

@@ -168,4 +168,5 @@ def decide(claim: Claim) -> Decision:
 def _remarks(claim: Claim, attempt: Attempt) -> str:
     early = (f"; {lag} below {first} one by one" for lag, first in sorted(attempt.early.items(), key=str))
     bases = sorted(map(str, context_for(claim, {}).bases)) if claim.node.value != ("=",) else []
-    return "".join(early) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)
+    listed = (f"; for each whole {name} in its range" for name, (_, high) in claim.ranges.items() if high is not None)
+    return "".join([*listed, *early]) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)
