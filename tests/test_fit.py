@@ -185,3 +185,13 @@ def test_results_keep_the_index(x):
     assert fit.residuals.index.equals(series.index)
     assert fit.forecast(2).index[0] == series.index[-1] + 1
     assert "alpha" in str(fit) and "tabular" in fit.to_latex() and len(fit.to_frame()) == 2
+
+
+def test_lags_one_and_twelve_have_a_stationary_law_and_a_test_though_no_chain():
+    model, point = "X[t] = thin(a, X[t-1]) + thin(b, X[t-12]) + Poisson(lam)", {"a": 0.3, "b": 0.3, "lam": 1}
+    law = sc.stationary_law(model, point)
+    assert law @ np.arange(len(law)) ** 2 == pytest.approx(sc.lambdify(sc.derive(model, "E(X[t]^2)"))(point), rel=1e-9)
+    x = sc.simulate(model, point, 300, seed=1)
+    assert sc.gof(model, x, known=point).calibration == "bootstrap"
+    with pytest.raises(sc.LimitError, match="cml"):
+        sc.fit(model, x)

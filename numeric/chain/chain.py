@@ -25,7 +25,8 @@ _DENSE = 300  # rows of the narrowest layer, up to which its matrix is formed
 _TAIL = 1e-17
 _KEPT_SHAPES = 12
 TOLERANCE = 1e-9
-_WORST_ACCEPTED = 1e-5
+_WORST_ACCEPTED = 1e-5  # change that will do when no wider chain fits; the caller gets it to report
+_WORST_ASKED = 1e-3
 _WIDE = 200
 
 
@@ -35,6 +36,8 @@ class Shape:
     def __init__(self, model: Model, theta: Floats, cut: Truncation, seeds: Integers | None = None) -> None:
         self.model, self.cut, self.compiled = model, cut, compiled_plan(model)
         width = len(self.compiled.plan.state)
+        if (min(cut.cap, region_of(model).ceiling(theta)) + 1.0) ** min(self.compiled.plan.window, 40) > limits.STATES:
+            raise TooManyStatesError  # at once, and not after the search for states below has found that many
         if seeds is None:
             seeds = np.zeros((1, width), np.int64)
             for _ in range(width + 1):  # a start at zero need not be a state of the stationary chain
@@ -242,10 +245,10 @@ def converged(
             # Under a power-law tail each further digit costs ten times the work, so the last three are given up.
             is_slow = best is not None and cut.cap >= _WIDE and change > 1e-3 * best[2]
             best = result, cut.cap, change
-            if change <= tolerance or (is_slow and change <= min(1e3 * tolerance, _WORST_ACCEPTED)):
+            if change <= tolerance or (is_slow and change <= min(1e3 * tolerance, _WORST_ASKED)):
                 break
     except TooManyStatesError:
-        if best is None or not best[2] <= _WORST_ACCEPTED:  # a heavy tail may leave a small error, which is reported
+        if best is None or not best[2] <= max(_WORST_ACCEPTED, min(1e3 * tolerance, _WORST_ASKED)):
             raise
     assert best is not None
     return best

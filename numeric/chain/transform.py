@@ -95,10 +95,13 @@ def transform_of(model: Model) -> Transform | None:
         return None
     if branching is None or not branching.meanings:
         return None
-    if branching.meanings != [variable(model.observed, -lag) for lag in range(len(branching.meanings))]:
+    lags = [variable(model.observed, -lag) for lag in range(len(branching.meanings))]
+    if set(branching.meanings) != set(lags):
         return None
+    order = [branching.meanings.index(lag) for lag in lags]
     log_factor = logarithm(branching.factor)
-    images = [image.expr() for image in branching.images]
+    images = [branching.images[i].expr() for i in order]
     if branching.factor.has(sp.Lambda) or any(image.has(sp.Lambda) for image in images):
         return None
-    return Transform(model, branching.bases, sp.log(branching.factor) if log_factor is None else log_factor, images)
+    bases = [branching.bases[i] for i in order]
+    return Transform(model, bases, sp.log(branching.factor) if log_factor is None else log_factor, images)

@@ -245,6 +245,7 @@ def _selected(
         rows += list(Vector(model, [c for _, c in regression(model) or []], []).jacobian(theta)[:, positions])
     chosen: list[str] = []
     spare: list[str] = []
+    obstacle = ""
     for query in own or candidates(model, "yw" if method == "yw" else "mom"):
         if not own and _rank(rows) == len(free) and (method != "gmm" or len(spare) >= 2):
             break
@@ -252,9 +253,10 @@ def _selected(
             SampleReader(model).statistic(parse_expression(query))
         try:
             row = _target_vector(model, query).jacobian(theta)[0, positions]
-        except SymcountError:
+        except SymcountError as error:
             if own:
                 raise
+            obstacle = obstacle or f" ({query} is out of reach: {error.message})"
             continue
         if own or _rank([*rows, row]) > _rank(rows):
             rows.append(row)
@@ -264,7 +266,7 @@ def _selected(
     if _rank(rows) < len(free):
         open_ones = [name for name, unit in zip(free, np.eye(len(free))) if _rank([*rows, unit]) > _rank(rows)]
         raise UnsupportedError(
-            f"the moment equations leave {', '.join(open_ones)} unidentified; fix {len(free) - _rank(rows)} of them, "
-            "give your own moments, or use method 'ml'"
+            f"the moment equations leave {', '.join(open_ones)} unidentified{obstacle}; "
+            f"fix {len(free) - _rank(rows)} of them, give your own moments, or use method 'ml'"
         )
     return (*chosen, *spare[: 2 * (method == "gmm" and not own)])

@@ -281,7 +281,7 @@ def gof(
             but the last. By default, cells with expected counts of 5 or more.
         statistic: "pearson", "likelihood-ratio", "freeman-tukey", "cressie-read", or any Cressie–Read index.
         calibration: "auto", or to force one, "asymptotic", "confidence-set" or "bootstrap".
-        replications: The most that a bootstrap may use.
+        replications: Of a bootstrap. By default it stops once the p-value is clearly large.
         seed: The bootstrap's seed.
     """
     fitted = fit(model, x, method, known)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 CALIBRATIONS = ("auto", "asymptotic", "confidence-set", "bootstrap")
 # The change on widening a truncation. The error left is far smaller, and a fifth of it even under a power-law tail.
-_FINE = 1e-3
+_FINE = 1e-6  # change on widening a truncation; the error left is far smaller, unless the tail is heavy
 _ROUGH = 0.03  # the same, for the law at the edge of a confidence set
 # The most replications, and how many as extreme as the data end the simulation early.
 _REFITS, _DRAWS = (499, 20), (1999, 50)
@@ -243,6 +243,8 @@ class GofTest(Report):
             else "",
             "textbook χ² p-value": f"{cell(self.textbook_pvalue, 4)}  ({self.textbook_df} d.f., as if independent)",
         }
+        if self.null and self.null.truncation_error > 10 * _FINE:
+            rows["truncation"] = f"a heavy tail leaves a relative error of about {self.null.truncation_error:.0e}"
         if "inadmissible" in self.fit.estimate.flags:
             rows["tested at"] = ", ".join(f"{name} = {cell(value)}" for name, value in self.params.items())
         lines = [f"  {name:<21}{value}" for name, value in rows.items() if value]

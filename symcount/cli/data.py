@@ -120,7 +120,7 @@ def _cells(_: Any, __: Any, text: str | None) -> list[int] | None:
     default="auto",
     show_default=True,
 )
-@click.option("--replications", type=click.IntRange(min=19), help="The most that a bootstrap may use.")
+@click.option("--replications", type=click.IntRange(min=19), help="Of a bootstrap; by default it may stop early.")
 @common.seed
 @common.plot
 @common.output_format("latex")
