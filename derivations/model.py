@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import html
+import os
+import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, wraps
+from pathlib import Path
 from typing import Any, TypeVar
 
 import sympy as sp
@@ -12,7 +15,7 @@ import sympy as sp
 from derivations import limits
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition, Facts, essential
-from derivations.errors import LanguageError
+from derivations.errors import DataError, LanguageError
 from derivations.language.closure import check_closure
 from derivations.language.definitions import total_mass_is_one
 from derivations.language.draws import needed_for
@@ -26,14 +29,29 @@ from derivations.language.variables import offset_of
 Result = TypeVar("Result")
 
 
+def looks_like_file(text: str) -> bool:
+    """No model and no catalogue name is like this: the one has brackets, the other no dot or slash."""
+    return re.fullmatch(r"~?[\w./\\: -]*[./\\][\w-]+", text) is not None
+
+
+def file_text(path: os.PathLike[str]) -> str:
+    try:
+        # A comment may be in any encoding; elsewhere, the grammar refuses the replacement character.
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except FileNotFoundError:
+        raise DataError(f"there is no model file {path}") from None
+    except OSError as error:
+        raise DataError(f"cannot read the model file {path}: {error.strerror}") from None
+
+
 class Model:
     """A count process, defined by its recursion.
 
-    `source` is text in the model language, or a list of SymPy equations and inequalities.
+    `source` is text in the model language, the `Path` of a file of it, or a list of SymPy equations and inequalities.
 
     Attributes:
         text: The model as text.
-        name: Its catalogue name, or its text on one line.
+        name: Its catalogue name, its file's name, or its text on one line.
         parameters: The parameters' names, in order of appearance.
         whole: Those that are whole numbers.
         processes: The named processes.
@@ -41,9 +59,13 @@ class Model:
         lag: The largest lag behind the observed process.
     """
 
-    def __init__(self, source: str | Iterable[Any], *, name: str | None = None) -> None:
-        if not isinstance(source, str):
+    def __init__(self, source: str | os.PathLike[str] | Iterable[Any], *, name: str | None = None) -> None:
+        if isinstance(source, os.PathLike):
+            source, name = file_text(source), name or Path(source).name
+        elif not isinstance(source, str):
             source = model_text(source if isinstance(source, list | tuple) else [source])
+        elif looks_like_file(source):
+            raise LanguageError(f"this looks like a file's name; to read a model file, pass pathlib.Path({source!r})")
         self.text: str = source
         self.cache: dict[Any, Any] = {}
         statements = parse_statements(source)

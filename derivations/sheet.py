@@ -23,7 +23,7 @@ from derivations.language.variables import variable, variables_in
 from derivations.markov.step import markov_step
 from derivations.model import Model
 from derivations.printing import escape_latex, latex, text
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from derivations.verifier.report import breakable, code_block, escape_markdown, latex_document
 
 _WORK = 16_000_000  # for one entry; `derive` allows far more
@@ -163,7 +163,7 @@ class Sheet:
         }
 
 
-def properties(model: Model | str) -> Sheet:
+def properties(model: Source) -> Sheet:
     """What a paper's "properties" section holds: conditions, moments, lags, generating functions and laws."""
     model = as_model(model)
     taken = {*model.parameters, *model.processes, *model.lowered.abbreviations}

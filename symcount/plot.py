@@ -14,8 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from derivations.engine.derive import derive
 from derivations.errors import ParameterError
-from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.compiled import lambdify
 from numeric.floats import fast
 from numeric.series import as_series
@@ -123,7 +122,7 @@ def forecast(result: Forecast, history: int = 50, ax: Axes | None = None) -> Axe
     return ax
 
 
-def moment_regions(model: Model | str, params: Mapping[str, Any], orders: int = 4, ax: Axes | None = None) -> Axes:
+def moment_regions(model: Source, params: Mapping[str, Any], orders: int = 4, ax: Axes | None = None) -> Axes:
     """Where the moments exist. In `params`, two parameters have a range (low, high) and the others a value."""
     model = as_model(model)
     varying = [name for name, value in params.items() if np.ndim(value)]

@@ -14,10 +14,10 @@ from derivations.errors import LanguageError, SymcountError
 from derivations.formula import Formula
 from derivations.language.parse import check_length, parse_expression
 from derivations.model import Model, per_model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 
 
-def derive(model: Model | str, query: str) -> Formula:
+def derive(model: Source, query: str) -> Formula:
     """The exact formula for a query such as "E(X[t]^2)" or "Corr(X[t], X[t-h])"."""
     check_length(query)
     return _derive(as_model(model), query)

@@ -12,7 +12,8 @@ from typing import Any
 
 from derivations.errors import DataError, LanguageError, LimitError, SymcountError
 from derivations.language.arithmetic import suggestion
-from derivations.source import as_model
+from derivations.model import Model
+from derivations.source import as_model, located
 from derivations.verifier.claim import Claim
 from derivations.verifier.report import Audit, Entry
 from derivations.verifier.verdict import Verdict
@@ -58,6 +59,14 @@ def checked(table: Any, allowed: Mapping[str, Any], where: str) -> dict[str, Any
     return table
 
 
+def model_in(file: Path, source: str, key: str = "model") -> Model:
+    """The model that a TOML file gives. A path starts from that file's folder, so the two can move together."""
+    try:
+        return as_model(located(source, file.parent))
+    except SymcountError as error:
+        raise type(error)(f"{key} in {file.name}: {error.message}", error.place) from None
+
+
 def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Notations and definitions add up; any other key of an inner layer replaces the outer one's."""
     result: dict[str, Any] = {"notation": {}, "define": []}
@@ -78,6 +87,7 @@ class Item:
     """One claim of a file, with all that it inherits."""
 
     fields: dict[str, Any]
+    file: Path
 
     @property
     def text(self) -> str:
@@ -90,7 +100,8 @@ class Item:
         if any(mark in self.text for mark in "\a\b\f\v") or ("latex" in self.fields and "\t" in self.text):
             raise LanguageError("a backslash was read as an escape; write LaTeX in 'single quotes'")
         options = (get(key) for key in ("define", "for", "assume", "start"))
-        return read_claim(as_model(self.fields["model"]), self.text, "latex" in self.fields, get("notation"), *options)
+        model = model_in(self.file, self.fields["model"])
+        return read_claim(model, self.text, "latex" in self.fields, get("notation"), *options)
 
     def verdict(self) -> Verdict:
         try:
@@ -113,9 +124,12 @@ def load(source: str | os.PathLike[str]) -> tuple[dict[str, Any], list[Item]]:
         checked(own.get("correction", {}), _FORMULA, f"the correction of claim {number}")
         if "section" in own and own["section"] not in sections:
             raise DataError(f"claim {number} names the unknown section {own['section']}")
-        items.append(Item(_layered(shared, sections.get(own.get("section"), {}), own)))
+        items.append(Item(_layered(shared, sections.get(own.get("section"), {}), own), Path(source)))
     if not items:
         raise DataError(f"{source} holds no [[claim]]")
+    for key, table in {"model": shared, **{f"section.{name}.model": t for name, t in sections.items()}}.items():
+        if "model" in table:  # a fault in a shared model is the file's, not each claim's
+            model_in(Path(source), table["model"], key)
     return content, items
 
 
@@ -125,7 +139,9 @@ def audit(source: str | os.PathLike[str]) -> Audit:
     entries = []
     for item in items:
         fields = item.fields
-        correction = Item(_layered(fields, fields["correction"])).verdict() if "correction" in fields else None
+        correction = (
+            Item(_layered(fields, fields["correction"]), item.file).verdict() if "correction" in fields else None
+        )
         entries.append(
             Entry(fields["label"], fields.get("place", ""), item.verdict(), fields.get("note", ""), correction)
         )

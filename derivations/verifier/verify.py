@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from derivations import limits
 from derivations.language.parse import check_length, parse_expression
 from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from derivations.verifier.claim import Claim, Texts, make_claim
 from derivations.verifier.decide import comparisons, decide
 from derivations.verifier.explain import refutation
@@ -48,7 +48,7 @@ def read_claim(
 
 
 def verify(
-    model: Model | str,
+    model: Source,
     claim: str,
     *,
     latex: bool | None = None,
@@ -63,7 +63,7 @@ def verify(
     Text that cannot be read raises a `LanguageError` that points at the place.
 
     Args:
-        model: A model, its text or a catalogue name.
+        model: A model, its text, a catalogue name, or the `Path` of a model file.
         claim: Two sides joined by =, <= or >=, in the query language or in LaTeX.
         latex: Whether it is LaTeX; by default, if it has a backslash, a brace or a dollar sign, or there is a notation.
         notation: What the paper's symbols mean, such as `{r"\\mu_X": "E(X[t])", r"\\rho(#1)": "Corr(X[t], X[t-#1])"}`.

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from derivations.errors import LimitError
-from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.forecasts import check_level
 from numeric.region import named_values
 from numeric.reports import Report
@@ -39,8 +38,8 @@ class Power(Report):
 
 
 def gof_power(
-    model: Model | str,
-    alternative: Model | str,
+    model: Source,
+    alternative: Source,
     params: Any,
     length: int,
     *,
@@ -59,7 +58,7 @@ def gof_power(
     return Power(length, power, (power * (1 - power) / replications) ** 0.5, replications, row["failed"])
 
 
-def gof_length(model: Model | str, alternative: Model | str, params: Any, power: float = 0.8, **options: Any) -> Power:
+def gof_length(model: Source, alternative: Source, params: Any, power: float = 0.8, **options: Any) -> Power:
     """The length, to within 5% and the Monte Carlo error, at which `gof_power` reaches `power`."""
     check_level(power, "power")
     too_short, enough = _SHORTEST, gof_power(model, alternative, params, 8 * _SHORTEST, **options)

@@ -11,8 +11,7 @@ from tqdm import tqdm
 
 from derivations import limits
 from derivations.errors import LimitError, ParameterError
-from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.forecasts import check_level
 from numeric.simulation import simulator_of, whole_number
 from numeric.studies.checkpoint import Checkpoint
@@ -22,14 +21,14 @@ from numeric.studies.workers import completed
 
 
 def study(
-    model: Model | str,
+    model: Source,
     params: Any,
     lengths: int | Sequence[int],
     *,
     estimators: Sequence[str] = (),
     tests: Sequence[str | Mapping[str, Any]] = (),
     replications: int = 1000,
-    fitted: Model | str | None = None,
+    fitted: Source | None = None,
     fixed: Sequence[str] | Mapping[str, float] = (),
     confidence: float = 0.95,
     level: float = 0.05,

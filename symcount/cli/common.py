@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import symcount as sc
-from derivations.errors import DataError, ParameterError, SymcountError
+from derivations.errors import ParameterError, SymcountError
 
 REFUTED, BAD_INPUT, UNSETTLED = 1, 2, 3
 
@@ -65,13 +65,9 @@ def assignments(texts: Sequence[str]) -> dict[str, Fraction]:
 
 
 def read_model(source: str) -> Any:
-    from derivations.source import as_model
+    from derivations.source import as_model, located
 
-    if os.path.isfile(source):
-        return as_model(Path(source).read_text(encoding="utf-8-sig", errors="replace"))
-    if re.fullmatch(r"[\w./\\:~ -]*[./\\][\w-]+", source) and "~" not in source[1:]:
-        raise DataError(f"there is no model file {source}")
-    return as_model(source)
+    return as_model(located(source))
 
 
 def data_arguments(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import click
@@ -76,12 +77,13 @@ def study(
       tests = ["specified", "yw"]
       replications = 1000
     """
-    from derivations.verifier.audit import checked, read_toml
+    from derivations.verifier.audit import checked, model_in, read_toml
 
     content = checked(read_toml(file, FORMAT), _REQUIRED | _OPTIONAL, file)
     if missing := [key for key in _REQUIRED if key not in content]:
         raise DataError(f"{file} lacks {', '.join(missing)}")
     content.pop("format", None)
+    content |= {key: model_in(Path(file), content[key], key) for key in ("model", "fitted") if key in content}
     with _cluster(scheduler) as client:
         common.show(sc.study(**content, workers=workers, client=client, checkpoint=checkpoint), as_json, style)
 
