@@ -27,6 +27,7 @@ from derivations.source import Source, as_model
 from derivations.verifier.report import breakable, code_block, escape_markdown, latex_document
 
 _WORK = 16_000_000  # for one entry; `derive` allows far more
+_TRANSITIONS = "Transition probabilities"
 _QUERIES = {
     "Mean": "E({X}[t])",
     "Variance": "Var({X}[t])",
@@ -41,7 +42,7 @@ _QUERIES = {
     "Generating function": "E({z}^{X}[t])",
     "Marginal probabilities": "P({X}[t] = {i})",
     "Lagged generating function": "E({z}^{X}[t]*{y}^{X}[t-{h}])",
-    "Transition probabilities": "P({X}[t] = {i} | {X}[t-{h}] = {j})",
+    _TRANSITIONS: "P({X}[t] = {i} | {X}[t-{h}] = {j})",
     "Regression on one past value": "E({X}[t] | {X}[t-{h}])",
     "Asymptotic variance of the mean": "AVar(mean({X}[t]))",
 }
@@ -105,13 +106,20 @@ class Sheet:
             facts.append(("Yule–Walker recursion", [self.recursion[0]], f"from lag {self.recursion[1]} on"))
         return facts
 
+    def _refusals(self) -> list[tuple[str, str]]:
+        """Each reason once, after all the titles that it explains."""
+        titles: dict[str, list[str]] = {}
+        for title, reason in self.missing.items():
+            titles.setdefault(reason, []).append(title)
+        return [(", ".join(group), reason) for reason, group in titles.items()]
+
     def __str__(self) -> str:
         facts = (
             f"{title}: {', '.join(filter(None, [*map(text, relations), words]))}"
             for title, relations, words in self._facts()
         )
         blocks = [f"{title}\n  " + str(formula).replace("\n", "\n  ") for title, formula in self.formulas.items()]
-        blocks += [f"{title}: {reason}" for title, reason in self.missing.items()]
+        blocks += [f"{title}: {reason}" for title, reason in self._refusals()]
         return "\n\n".join([str(self.model), "\n".join(facts), *blocks])
 
     __repr__ = __str__
@@ -127,9 +135,7 @@ class Sheet:
             law = [f"This is the law {escape_markdown(str(formula.law))}.", ""] if formula.law else []
             lines += ["", f"## {title}", "", *law, "$$", formula.latex(), "$$"]
         lines += ["", "## Not derived", ""] * bool(self.missing)
-        return "\n".join(
-            [*lines, *(f"- {title}: {escape_markdown(reason)}" for title, reason in self.missing.items()), ""]
-        )
+        return "\n".join([*lines, *(f"- {title}: {escape_markdown(reason)}" for title, reason in self._refusals()), ""])
 
     _repr_markdown_ = to_markdown
 
@@ -149,7 +155,7 @@ class Sheet:
             body.append(formula.latex().replace("{aligned}", "{align*}"))
         body += [r"\subsection*{Not derived}"] * bool(self.missing)
         return latex_document(
-            "Properties", body + [rf"\par {title}: {escape_latex(why)}." for title, why in self.missing.items()]
+            "Properties", body + [rf"\par {title}: {escape_latex(why)}." for title, why in self._refusals()]
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -179,12 +185,17 @@ def properties(model: Source) -> Sheet:
     except LimitError:
         sheet.missing["Yule–Walker recursion"] = "too long for this sheet"
     for title, template in _QUERIES.items():
-        query = template.format(X=model.observed, **names)
-        try:
-            with limits.allowance(_WORK):
-                sheet.formulas[title] = derive(model, query)
-        except LimitError:
-            sheet.missing[title] = f"too long for this sheet; derive {query} by itself"
-        except NoClosedFormError as error:
-            sheet.missing[title] = error.message
+        _enter(sheet, title, template.format(X=model.observed, **names))
+        if title == _TRANSITIONS and title in sheet.missing:
+            _enter(sheet, "One-step transition probabilities", template.format(X=model.observed, **names | {"h": "1"}))
     return sheet
+
+
+def _enter(sheet: Sheet, title: str, query: str) -> None:
+    try:
+        with limits.allowance(_WORK):
+            sheet.formulas[title] = derive(sheet.model, query)
+    except LimitError:
+        sheet.missing[title] = f"too long for this sheet; derive {query} by itself"
+    except NoClosedFormError as error:
+        sheet.missing[title] = error.message

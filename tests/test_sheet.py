@@ -40,6 +40,16 @@ def test_audit_reports_compile(name, tmp_path):
     compile_latex(sc.audit(name).to_latex(), tmp_path)
 
 
+def test_a_refusal_is_given_once_and_one_step_stands_in_for_h():
+    sheet = sc.properties("X[t] ~ Poisson(b + a*X[t-1])")
+    reason = sheet.missing["Transition probabilities"]
+    assert list(sheet.missing.values()).count(reason) == 4
+    assert [form.count("numerically") for form in (str(sheet), sheet.to_markdown(), sheet.to_latex())] == [1, 1, 1]
+    one_step = sc.lambdify(sheet.formulas["One-step transition probabilities"])
+    assert one_step(a=0.5, b=1, i=2, j=4) == pytest.approx(stats.poisson.pmf(2, 3), rel=1e-12)
+    assert "One-step transition probabilities" not in sc.properties("inar1").formulas
+
+
 def test_clar1():
     expected = {"inar1-generic": True, "binomial-ar1": True, "inarch1": True, "ndarma(p=1, q=0)": True}
     expected |= {"ndarma11": False, "bilinear": False, "hmm2": False, "inar1(lag=4)": False}
