@@ -214,6 +214,10 @@ def test_a_faulty_claim_does_not_stop_the_others(lines, message, tmp_path):
     assert message in first.verdict.reason
 
 
+def test_one_claim_is_singular(tmp_path):
+    assert audit_of('model = "inar1"\n[[claim]]\nclaim = "lam >= 0"', tmp_path).tally.startswith("1 claim: ")
+
+
 def test_a_missing_file_names_the_shipped_audits():
     with pytest.raises(DataError, match="bilinear, marginal-gof"):
         sc.audit("bilinaer")

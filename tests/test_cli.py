@@ -107,6 +107,9 @@ def test_the_plot_of_moment_regions():
     [
         ("fit inr1 strikes", "did you mean inar1"),
         ("fit model.txt strikes", "no model file"),
+        ("fit strikes inar1", "MODEL and DATA seem swapped"),
+        (f"gof counts.csv '{INAR}'", "MODEL and DATA seem swapped"),
+        ("compare strikes inar1 inar1-nb", "MODEL and DATA seem swapped"),
         ("fit inar1 absent.csv", "cannot read absent.csv"),
         ("fit binomial-ar1 strikes", "--fix n="),
         ("fit binomial-ar1 strikes --fix n=5", "above the model's bound"),

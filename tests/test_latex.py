@@ -118,3 +118,18 @@ def test_the_echo_reads_back_as_the_same_claim(name):
         except LanguageError:
             continue
         assert str(read_claim(claim.model, str(claim.node), latex=False).node) == str(claim.node)
+
+
+@pytest.mark.parametrize("right", ["\frac{u}{1-a}", "\alpha", "\beta", "\rho", "\tau", "\nu", "2\times u"])
+def test_a_string_that_is_not_raw_is_noticed(right):
+    model = "X[t] = thin(a, X[t-1]) + Poisson(u)"
+    with pytest.raises(sc.LanguageError, match="raw string"):
+        sc.verify(model, "E(X_{t}) = " + right)
+    with pytest.raises(sc.LanguageError, match="raw string"):
+        sc.verify(model, "E(X_{t}) = u", notation={right: "u"})
+
+
+def test_tabs_and_line_breaks_are_still_space():
+    model = "X[t] = thin(a, X[t-1]) + Poisson(u)"
+    assert sc.verify(model, "E(X_{t}) =\r\n\t\\frac{u}{1-a}").status == "proved"
+    assert sc.verify(model, "E(X[t]) =\nu/(1 - a)").status == "proved"

@@ -45,6 +45,7 @@ _END: /[;\n]/
 """
 _OPERATORS = {"==": "=", "≤": "<=", "≥": ">="}
 _CLOSING = {"(": ")", "[": "]"}
+_THINNING = re.compile(r"(?:\\?([\w.]+)|\)) *(?:∘|\\circ(?![A-Za-z])| o(?= +[\w(])) *(\w+\[[^]]*\])?")
 
 
 @cache
@@ -153,9 +154,13 @@ def _one_line_statements(text: str) -> str:
 
 
 def _explain(error: UnexpectedInput, text: str, plain: str) -> LanguageError:
+    at = error.pos_in_stream or 0
+    for found in _THINNING.finditer(plain, max(0, at - 100), at + 100):
+        if found.start() <= at < found.end():
+            call = f"thin({found[1] or 'alpha'}, {found[2] or 'X[t-1]'})"
+            return LanguageError(f"thinning is written as a call: {call}", Place(text, *found.span()))
     if isinstance(error, UnexpectedCharacters):
         hint = {"∘": "; write thin(alpha, X[t-1])", "{": "; write an index as X[t-1]", "!": "; write factorial(k)"}
-        at = error.pos_in_stream or 0
         return LanguageError(f"unexpected character {text[at]!r}{hint.get(text[at], '')}", Place(text, at, at + 1))
     token = error.token  # type: ignore[attr-defined]
     if token.type == "$END":

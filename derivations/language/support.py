@@ -12,12 +12,13 @@ from derivations.algebra.ratio import ONE, ZERO, Ratio
 from derivations.algebra.signs import Condition
 from derivations.errors import LanguageError, Place
 from derivations.language.draws import Draw
-from derivations.language.laws import Demand
+from derivations.language.laws import BINOMIAL, Demand
 from derivations.language.lower import Lowered
 from derivations.language.variables import is_variable, offset_of, process_of, shifted, variable, variables_in
 
 Needs = list[Condition] | None  # the conditions under which something holds; None if it cannot be shown
 _UNROLLED = 4  # times that a recursion is followed back before giving up
+_ORDER = "as in thin(alpha, X[t-1]) and Binomial(n, p)"
 
 
 def _all(parts: Iterable[Needs]) -> Needs:
@@ -140,15 +141,20 @@ class Support:
             raise LanguageError("this divides by zero", place) from None
         if demand.kind == "count" and not self.is_integer(value):
             raise LanguageError(
-                f"{demand.wording}, but it need not be a whole number here; "
-                "check the order of the arguments, as in thin(alpha, X[t-1]) and Binomial(n, p)",
+                f"{demand.wording}, but it need not be a whole number here; check the order of the arguments, {_ORDER}",
                 place,
             )
         needs = self.needs(value, demand.kind == "positive")
         if needs is None:
             cause = "but nothing in the model ensures that" if variables_in(demand.value) else "and it is not"
+            if self._has_count_as_probability(place):
+                cause += f"; it is a count here, so the arguments seem swapped: write them {_ORDER}"
             raise LanguageError(f"{demand.wording}, {cause}", place)
         self.conditions += needs
+
+    def _has_count_as_probability(self, place: Place) -> bool:
+        binomials = (draw.arguments for draw in self.source.values() if draw.law is BINOMIAL and draw.place == place)
+        return any(variables_in(p) and not variables_in(n) and self.is_integer(Ratio.of(p)) for n, p in binomials)
 
     def _check_observed(self, process: str) -> None:
         place = self.source[process].place

@@ -97,7 +97,7 @@ class Item:
         get = self.fields.get
         if ("latex" in self.fields) == ("claim" in self.fields) or "model" not in self.fields:
             raise LanguageError("a claim needs a model, and one of the keys claim and latex")
-        if any(mark in self.text for mark in "\a\b\f\v") or ("latex" in self.fields and "\t" in self.text):
+        if "latex" in self.fields and "\t" in self.text:
             raise LanguageError("a backslash was read as an escape; write LaTeX in 'single quotes'")
         options = (get(key) for key in ("define", "for", "assume", "start"))
         model = model_in(self.file, self.fields["model"])

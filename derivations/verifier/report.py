@@ -110,7 +110,8 @@ class Audit:
 
     @property
     def tally(self) -> str:
-        return f"{len(self.entries)} claims: " + ", ".join(f"{count} {status}" for status, count in self.counts.items())
+        noun = "claim" if len(self.entries) == 1 else "claims"
+        return f"{len(self.entries)} {noun}: " + ", ".join(f"{count} {status}" for status, count in self.counts.items())
 
     def __str__(self) -> str:
         width = max(len(entry.label) for entry in self.entries)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from derivations import limits
+from derivations.errors import LanguageError, Place
 from derivations.language.parse import check_length, parse_expression
 from derivations.model import Model
 from derivations.source import Source, as_model
@@ -13,6 +15,11 @@ from derivations.verifier.decide import comparisons, decide
 from derivations.verifier.explain import refutation
 from derivations.verifier.latex import Notation, read_latex
 from derivations.verifier.verdict import Verdict
+
+# What an ordinary string makes of \alpha, \beta, \frac, \varphi, \rho, \theta, \tau and the like.
+_ESCAPED = r"[\a\x08\f\v]|\r(?=[a-z])|\t(?=heta|au|imes|ext|frac|binom|ilde)"
+_ESCAPED_NU = r"|\n(?=u(?![A-Za-z]))"  # in plain text, a line may well begin with u
+_ESCAPES = dict(zip("\a\b\f\v\r\t\n", "abfvrtn"))
 
 
 def verdict_on(claim: Claim) -> Verdict:
@@ -30,6 +37,17 @@ def verdict_on(claim: Claim) -> Verdict:
     return Verdict("undecided" if open_ones else "proved", str(claim), reason, checked=checked)
 
 
+def _check_escapes(text: str, is_latex: bool) -> None:
+    """Most of these characters count as space, so "\\tau" would be read as a*u."""
+    if found := re.search(_ESCAPED + _ESCAPED_NU * is_latex, text):
+        escape, at = "\\" + _ESCAPES[found[0]], found.start()
+        raise LanguageError(
+            f'{escape} was read as a control character; write LaTeX as a raw string in Python, r"...", '
+            "and in 'single quotes' in TOML",
+            Place(text[:at] + escape + text[at + 1 :], at, at + 2),
+        )
+
+
 def read_claim(
     model: Model,
     text: str,
@@ -42,6 +60,10 @@ def read_claim(
 ) -> Claim:
     check_length(text)
     is_latex = (notation is not None or any(mark in text for mark in "\\{$")) if latex is None else latex
+    _check_escapes(text, is_latex)
+    for pattern in notation or {}:
+        check_length(pattern)
+        _check_escapes(pattern, is_latex=True)
     with limits.allowance():
         node = read_latex(text, Notation(model, notation or {})) if is_latex else parse_expression(text)
         return make_claim(model, node, define, where, assume, start)

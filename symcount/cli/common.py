@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import symcount as sc
-from derivations.errors import ParameterError, SymcountError
+from derivations.errors import DataError, ParameterError, SymcountError
 
 REFUTED, BAD_INPUT, UNSETTLED = 1, 2, 3
 
@@ -64,10 +64,26 @@ def assignments(texts: Sequence[str]) -> dict[str, Fraction]:
     return values
 
 
-def read_model(source: str) -> Any:
+def read_model(source: str, data: str | None = None) -> Any:
+    """`data` is the command's DATA, which tells whether the two were swapped."""
     from derivations.source import as_model, located
 
-    return as_model(located(source))
+    try:
+        return as_model(located(source))
+    except SymcountError:
+        if data is not None and _is_model(data):
+            raise DataError(
+                f"MODEL and DATA seem swapped: {data} is a model, and {source} is not; DATA comes last"
+            ) from None
+        raise
+
+
+def _is_model(source: str) -> bool:
+    try:
+        read_model(source)
+    except SymcountError:
+        return False
+    return True
 
 
 def data_arguments(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -54,7 +54,7 @@ def fit(
       symcount fit binomial-ar1 counts.csv --column cases --fix n=17 --method yw
     """
     fitted = sc.fit(
-        common.read_model(model), common.read_data(data, column, sheet), method, fixed, moments=moments or None
+        common.read_model(model, data), common.read_data(data, column, sheet), method, fixed, moments=moments or None
     )
     resampled = fitted.bootstrap(bootstrap, seed=seed) if bootstrap else None
     common.show(
@@ -93,7 +93,9 @@ def compare(
       symcount compare inar1 inar1-nb inarch1 hmm2 strikes
     """
     common.show(
-        sc.compare([common.read_model(m) for m in models], common.read_data(data, column, sheet), fixed), as_json, style
+        sc.compare([common.read_model(m, data) for m in models], common.read_data(data, column, sheet), fixed),
+        as_json,
+        style,
     )
 
 
@@ -145,7 +147,7 @@ def gof(
       symcount gof "X[t] = thin(alpha, X[t-1]) + Poisson(lam)" strikes --method yw
       symcount gof inar1 counts.csv --known alpha=0.5,lam=2 --cells 0,7 --plot cells.png
     """
-    fitted = sc.fit(common.read_model(model), common.read_data(data, column, sheet), method, fixed)
+    fitted = sc.fit(common.read_model(model, data), common.read_data(data, column, sheet), method, fixed)
     test = fitted.gof(statistic=float(statistic) if re.fullmatch(r"-?\d+\.?\d*", statistic) else statistic, **options)
     if not as_json and style == "text":
         click.echo(f"{fitted}\n")
@@ -190,7 +192,7 @@ def forecast(
     Example:
       symcount forecast inarch1 strikes --horizon 6 --plot fan.png
     """
-    fitted = sc.fit(common.read_model(model), common.read_data(data, column, sheet), method, fixed)
+    fitted = sc.fit(common.read_model(model, data), common.read_data(data, column, sheet), method, fixed)
     result = fitted.forecast(horizon, level=level)
     if not as_json and style == "text":
         click.echo(f"{fitted}\n")
