@@ -11,7 +11,7 @@ import sympy as sp
 from derivations import limits
 from derivations.algebra.functions import Choose, Coefficient, Product, Total, with_distinct_indices
 from derivations.algebra.ratio import Ratio
-from derivations.algebra.tidy import SHORT, compact, merged, node_count
+from derivations.algebra.tidy import SHORT, compact, factored, merged, node_count
 from derivations.engine.context import Context
 from derivations.engine.steps import Steps
 from derivations.language.variables import is_variable
@@ -67,6 +67,7 @@ def tidied(book: Steps, expr: sp.Expr, context: Context) -> sp.Expr:
     """Short results factored; otherwise collected by the powers, processes and functions that they hold."""
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((tidied(book, value, context), condition) for value, condition in expr.args))
+    expr = _with_short_bases(expr, set(context.model.symbols))
     if context.arguments or expr.has(Total, Product, Coefficient, Choose, sp.factorial, sp.KroneckerDelta):
         expr = expr.xreplace({name: short for name in book.used_in([expr]) if (short := book.short(name)) is not None})
         return with_distinct_indices(expr, frozenset(symbol.name for symbol in expr.free_symbols))
@@ -81,6 +82,18 @@ def tidied(book: Steps, expr: sp.Expr, context: Context) -> sp.Expr:
             return sp.Add(*(_by_lag_terms(book, c, context) * monomial for monomial, c in parts))
     except limits.WorkLimitError:
         return expr
+
+
+def _with_short_bases(expr: sp.Expr, parameters: set[sp.Symbol]) -> sp.Expr:
+    """A number put into a generating function leaves bases such as 1 + a*q - a*(1 + q), which is 1 - a."""
+    shorter = {}
+    for power in expr.atoms(sp.Pow):
+        base, exponent = power.args
+        if base.is_Add and not exponent.is_Number and base.free_symbols <= parameters and node_count(base) < _WIDE:
+            value = Ratio.of(base)
+            if value.symbols and value.size < SHORT and node_count(short := factored(value)) < node_count(base):
+                shorter[power] = factored(1 / value) ** -exponent if value.numerator == 1 else short**exponent
+    return expr.xreplace(shorter)
 
 
 def _collected(value: Ratio, atoms: list[sp.Expr]) -> list[tuple[sp.Expr, Ratio]]:

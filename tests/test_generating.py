@@ -181,3 +181,30 @@ def test_a_pgf_has_no_value_past_its_radius():
     assert math.isnan(sc.lambdify(sc.derive(model, "E(z^X[t])"))(alpha=0.5, pi=0.3, z=2))
     with pytest.raises(sc.NoClosedFormError):
         sc.derive(model, "E(2^X[t])")
+
+
+PAIRS = """
+pgf Pairs(z | u, v) = exp(u*(z - 1) + v*(z^2 - 1)), u >= 0, v >= 0
+X[t] = compound(X[t-1], Bernoulli(a)*(1 + Bernoulli(q))) + Pairs(u, v)
+"""
+
+
+def test_the_base_of_a_power_is_tidied():
+    assert "= (1 - a)^j*exp(-u - v)\n" in str(sc.derive(PAIRS, "P(X[t] = 0 | X[t-1] = j)"))
+    assert "= p^r*(1 - alpha)^j\n" in str(sc.derive("inar1-nb", "P(X[t] = 0 | X[t-1] = j)"))
+
+
+@pytest.mark.parametrize("a", [0, 0.25, 1])
+@pytest.mark.parametrize("i", [1, 2, 3])
+def test_a_low_coefficient_is_written_out(i, a):
+    q, u, v = 0.5, 1.5, 0.75
+
+    def pairs(k):
+        return exp(-u - v) * sum(
+            u ** (k - 2 * m) * v**m / factorial(k - 2 * m) / factorial(m) for m in range(k // 2 + 1)
+        )
+
+    expected = sum(chance * pairs(i - k) for k, chance in enumerate([1 - a, a * (1 - q), a * q]))
+    formula = sc.derive(PAIRS, f"P(X[t] = {i} | X[t-1] = 1)")
+    assert "[" not in formula.to_dict()["expr"]
+    assert_value(formula, {"a": a, "q": q, "u": u, "v": v}, expected, 1e-12)

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import pytest
 from oracle import Chain, assert_value, compound, equals, law, marked, power
+from scipy import stats
 
 import symcount as sc
 
@@ -105,3 +106,26 @@ def test_unspecified_innovations_take_their_higher_moments():
     first, second, third = (chain.mean(power("e", 0, order)) for order in (1, 2, 3))
     point = POINT | {"mu": first, "s2": second - first**2, "E(e[t]^3)": third}
     assert_value(formula, point, chain.mean(power("X", 0, 3)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "lowest", "mass"),
+    [
+        ("-p^k/(k*log(1 - p))", 1, lambda k: 0.3**k / k),
+        ("-p^k/(k*(log(1 - p) + p))", 2, lambda k: 0.3**k / k),
+        ("(k + 1)*p^k/(k*(p/(1 - p) - log(1 - p)))", 1, lambda k: (k + 1) * 0.3**k / k),
+    ],
+)
+def test_a_logarithmic_series_is_summed(formula, lowest, mass):
+    model = sc.Model(f"pmf L(k | p) = {formula}, k >= {lowest}, 0 < p < 1; X[t] ~ L(a)")
+    values = range(lowest, 80)
+    for query, function in {"X[t]": lambda k: k, "X[t]^3": lambda k: k**3, "(1/2)^X[t]": lambda k: 0.5**k}.items():
+        derived = sc.derive(model, f"E({query})")
+        assert "sum" not in str(derived)
+        expected = sum(function(k) * mass(k) for k in values) / sum(map(mass, values))
+        assert_value(derived, {"a": POINT["a"]}, expected, 1e-12)
+
+
+def test_a_pmf_may_have_a_pole_below_its_range():
+    model = sc.Model("pmf L(k | p) = -p^k/(k*log(1 - p)), k >= 1, 0 < p < 1; X[t] ~ L(a)")
+    assert sc.stationary_law(model, {"a": 0.3})[:6] == pytest.approx(stats.logser.pmf(range(6), 0.3), rel=1e-10)

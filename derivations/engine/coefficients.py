@@ -10,12 +10,14 @@ from derivations import limits
 from derivations.algebra.functions import Choose, Coefficient, Mass, Pgf, Total
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.sequences import SHIFT, first_terms, general_term
-from derivations.algebra.tidy import factored, merged
+from derivations.algebra.series import taylor
+from derivations.algebra.tidy import SHORT, factored, merged
 from derivations.engine.context import Context
 from derivations.engine.products import as_powers
 from derivations.errors import LimitError
 
 _BINOMIAL_FROM = 3  # a lower power of a linear factor reads better written out
+_EXPANDED_ORDER, _EXPANDING_WORK = 6, 500_000  # beyond either, a coefficient is too long to be worth writing out
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def coefficient(context: Context, expr: sp.Expr, z: sp.Symbol, order: sp.Expr) -
             return outside * sp.Add(*(coefficient(context, term * (inside / factor), z, order) for term in factor.args))
     found = _pieces(context, inside, z)
     if found is None:
+        if (short := _expanded(inside, z, order)) is not None:
+            return outside * short
         name = sp.Dummy("u")
         return outside * Coefficient(sp.Lambda(name, inside.xreplace({z: name})), order)
     constant, shift, pieces = found
@@ -56,6 +60,19 @@ def coefficient(context: Context, expr: sp.Expr, z: sp.Symbol, order: sp.Expr) -
     result = _convolution(pieces, order - shift)
     guard = 1 if shift == 0 else sp.Piecewise((1, order >= shift), (0, True))
     return merged(outside, constant, result if len(pieces) > 1 else guard * result)
+
+
+def _expanded(product: sp.Expr, z: sp.Symbol, order: sp.Expr) -> sp.Expr | None:
+    """A low coefficient of polynomials and their exponentials; other powers would bring in poles that it has not."""
+    parts = (factor.exp if isinstance(factor, sp.exp) else factor for factor in sp.Mul.make_args(product))
+    if order not in range(_EXPANDED_ORDER + 1) or not all(part.is_polynomial(z) for part in parts):
+        return None
+    try:
+        with limits.allowance(_EXPANDING_WORK):
+            value = taylor(product, z, 0, int(order))[-1]
+            return factored(value) if value.size < SHORT else None
+    except limits.WorkLimitError:
+        return None
 
 
 def _pieces(context: Context, product: sp.Expr, z: sp.Symbol) -> tuple[sp.Expr, sp.Expr, list[_Piece]] | None:

@@ -108,6 +108,8 @@ def defined_law(statement: Node) -> Law:
     else:
         lowest, upper = _value_range(on_value, statement)
         pgf = _pgf_of(expr, lowest, upper)
+        if any(expr.subs(VALUE, k).has(sp.zoo, sp.nan) for k in range(lowest)):
+            expr = expr.xreplace({VALUE: sp.Max(VALUE, lowest)})  # a pole, as of 1/k at 0, would not be multiplied away
         pmf = expr * (1 - sum(sp.KroneckerDelta(VALUE, k) for k in range(lowest)))
     if upper is not None:
         demands.append(Demand("count", upper, f"the largest value of {head.value} must be a count"))
@@ -149,11 +151,15 @@ def _value_range(demands: list[Demand], statement: Node) -> tuple[int, sp.Expr |
 
 def _pgf_of(pmf: sp.Expr, lowest: int, upper: sp.Expr | None) -> sp.Expr:
     """Σ pmf·z**k: in closed form for the usual kinds of term, else as a sum that evaluates on numbers."""
-    sums = [_summed(term, upper) for term in _terms(pmf)]
-    head = sp.Add(*(pmf.subs(VALUE, k) * ARGUMENT**k for k in range(lowest)))
-    if None in sums or head.has(sp.zoo, sp.nan):
-        return Total.over(pmf * ARGUMENT**VALUE, VALUE, lowest, sp.oo if upper is None else upper)
-    return sp.Add(*sums) - head
+    parts = []
+    for term in _terms(pmf):
+        first = int(1 / VALUE in sp.Mul.make_args(term))  # the logarithmic series begins at 1
+        whole = _summed(term, upper) if first <= lowest else None
+        head = sp.Add(*(term.subs(VALUE, k) * ARGUMENT**k for k in range(first, lowest)))
+        if whole is None or (whole - head).has(sp.zoo, sp.nan):
+            return Total.over(pmf * ARGUMENT**VALUE, VALUE, lowest, sp.oo if upper is None else upper)
+        parts.append(whole - head)
+    return sp.Add(*parts)
 
 
 def _terms(expr: sp.Expr) -> list[sp.Expr]:
@@ -178,6 +184,8 @@ def _summed(term: sp.Expr, upper: sp.Expr | None) -> sp.Expr | None:
             polynomial *= factor
         elif not base.has(VALUE) and not (slope := exponent.diff(VALUE)).has(VALUE):
             constant, ratio = constant * base ** exponent.subs(VALUE, 0), ratio * base**slope
+        elif factor == 1 / VALUE:
+            series.append(-sp.log(1 - x))
         elif factor == 1 / sp.factorial(VALUE):
             series.append(sp.exp(x))
         elif isinstance(factor, Choose) and factor.args[1] == VALUE and not factor.args[0].has(VALUE):
@@ -186,6 +194,8 @@ def _summed(term: sp.Expr, upper: sp.Expr | None) -> sp.Expr | None:
             series.append((1 - x) ** (VALUE - factor.args[0] - 1))
         else:
             return None
+    if series == [-sp.log(1 - x)] and ratio == 1:  # the harmonic series has no sum
+        return None
     if len(series) > 1 or (upper is not None and series != [(1 + x) ** upper]):
         return None
     result, weighted = sp.S.Zero, series[0] if series else 1 / (1 - x)
