@@ -1,9 +1,13 @@
 """Verdicts on everyday claims, and on claims made to trap a verifier."""
 
+from dataclasses import fields
+
 import pytest
+from flint import arb
 
 import symcount as sc
 from derivations.errors import LanguageError
+from derivations.verifier.witnesses import Witness
 from numeric.cross_check import cross_check
 
 INAR, GENERIC, BINOMIAL, GEOMETRIC = "inar1", "inar1-generic", "binomial-ar1", "inar1-geometric"
@@ -211,3 +215,9 @@ def test_a_repair_points_into_the_text():
     verdict = sc.verify(GENERIC, "Var(X[t]) = (s2 - alpha*mu)/(1 - alpha^2)")
     assert verdict.repair == "change the sign of alpha*mu at column 19, to read alpha*mu"
     assert sc.verify(GENERIC, verdict.repaired)
+
+
+def test_a_witness_has_no_ball_as_a_plain_default():
+    """Under python-flint 0.8 that would fail at import."""
+    assert not any(isinstance(field.default, arb) for field in fields(Witness))
+    assert Witness({}, {}).margin.is_nan()

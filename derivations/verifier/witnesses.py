@@ -42,9 +42,10 @@ class Witness:
     values: Values  # of parameters, lags, values, arguments and the claim's own variables
     laws: dict[str, CountLaw]
     path: Values = field(default_factory=dict)
-    left: arb = balls.NAN
-    right: arb = balls.NAN
-    margin: arb = balls.NAN
+    # A dataclass refuses an unhashable default, which a ball is in python-flint 0.8.
+    left: arb = field(default_factory=lambda: balls.NAN)
+    right: arb = field(default_factory=lambda: balls.NAN)
+    margin: arb = field(default_factory=lambda: balls.NAN)
     is_certified: bool = True  # no infinite sum or product was cut off
 
     def fails(self, operator: str) -> bool:
