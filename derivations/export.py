@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 import tomllib
 import unicodedata
 from dataclasses import dataclass
@@ -39,12 +40,19 @@ class Dialect:
     both: str
     functions: dict[str, str]
     helpers: dict[str, str]
+    convert: str = ""  # an argument to floating point
 
 
 _TABLE = tomllib.loads(resources.files("derivations").joinpath("dialects.toml").read_text(encoding="utf-8"))
 _DIALECTS = {language: Dialect(**pieces) for language, pieces in _TABLE["languages"].items()}
 _RESERVED = set(_TABLE["reserved"].split())
 _MOST_TERMS, _QUIET_TERMS = 10**6, 1000  # of an infinite sum or product, and neutral ones that end it
+
+
+def _double(number: sp.Rational) -> str:
+    if not sys.float_info.min <= abs(value := float(number)) <= sys.float_info.max:
+        raise UnsupportedError("a constant of this formula is outside double precision; use symcount.lambdify")
+    return repr(value)
 
 
 class _Writer(StrPrinter):
@@ -147,10 +155,10 @@ class _Writer(StrPrinter):
     _print_Dummy = _print_Symbol
 
     def _print_Integer(self, number: sp.Integer) -> str:
-        return str(number) if abs(number) < 2**31 else repr(float(number))
+        return str(number) if abs(number) < 2**31 else _double(number)
 
     def _print_Rational(self, number: sp.Rational) -> str:
-        return f"{float(number.p)!r}/{float(number.q)!r}"
+        return f"{number.p}.0/{number.q}.0" if max(abs(number.p), number.q) < 2**53 else _double(number)
 
     def _print_Exp1(self, _: sp.Expr) -> str:
         return f"{self.dialect.functions['exp']}(1.0)"
@@ -208,6 +216,8 @@ def export(formula: Formula, language: str, name: str) -> str:
         raise ParameterError(f"{name!r} cannot be a function's name in every language; use letters, digits and _")
     writer = _Writer(dialect, name)
     arguments = ", ".join(dialect.argument.format(writer.identifier(symbol)) for symbol in formula.symbols)
+    for symbol in formula.symbols:
+        writer.line(dialect.convert.format(writer.identifier(symbol)))
     for guard in dict.fromkeys(formula.guards):
         if guard.value.symbols <= set(formula.symbols):
             writer.line(dialect.refuse.format(writer.doprint(guard.relation)))

@@ -23,13 +23,15 @@ CASES = [
     ("binomial-ar1", "P(X[t] = i | X[t-h] = j)", {"n": 9, "pi": 0.4, "rho": -0.3, "h": 3, "i": 6, "j": 7}),
     ("ndarma11", "P(X[t] = i, X[t-1] = j)", {"phi1": 0.4, "psi1": 0.2, "mu": 2, "i": 3, "j": 3}),
     (AWKWARD, "E(z^X[t])", {"lambda": 0.6, "double": 2, "π": 0.4, "z": 0.3}),
+    ("X[t] ~ Poisson(ccall)", "factorial(E(X[t]))", {"ccall": 0.565}),
+    ("X[t] ~ Poisson(m)", "E(X[t])^30*(10^400 + 1)/10^430", {"m": 9}),
 ]
 
 
 def prepared():
     for number, (model, query, point) in enumerate(CASES):
         formula = sc.derive(model, query)
-        yield formula, f"f{number}", ", ".join(repr(float(point[symbol.name])) for symbol in formula.symbols)
+        yield formula, f"f{number}", ", ".join(repr(point[symbol.name]) for symbol in formula.symbols)
 
 
 def library_values():
@@ -86,6 +88,9 @@ def test_a_users_text_stays_in_comments():
 def test_what_cannot_be_exported_is_refused():
     with pytest.raises(sc.UnsupportedError, match="lambdify"):
         sc.derive("inar1-nb", "P(X[t] = i)").export("python")
+    for query in ("E(X[t])*10^400", "E(X[t])/10^400"):
+        with pytest.raises(sc.UnsupportedError, match="outside double precision"):
+            sc.derive("inar1", query).export("julia")
 
 
 def test_any_precision():
