@@ -221,3 +221,8 @@ def test_a_witness_has_no_ball_as_a_plain_default():
     """Under python-flint 0.8 that would fail at import."""
     assert not any(isinstance(field.default, arb) for field in fields(Witness))
     assert Witness({}, {}).margin.is_nan()
+
+
+def test_an_assumed_equality_names_its_form():
+    with pytest.raises(LanguageError, match=r"form parameter = \.\.\."):
+        sc.verify(GENERIC, "Var(X[t]) = E(X[t])", assume="s2/mu = 1")

@@ -135,9 +135,11 @@ def _range(node: Node, counts: set[str]) -> tuple[str, int, int | None] | None:
 def make_claim(model: Model, node: Node, define: Texts, where: Texts, assume: Texts, start: Texts) -> Claim:
     """An assumption `name = value` becomes part of the model."""
     if node.kind != "compare":
-        raise LanguageError("a claim compares two sides with =, <= or >=", node.place)
+        raise LanguageError("a claim compares two sides with =, <, <=, > or >=", node.place)
     ranges, assumed, begins = statements(where), statements(assume), statements(start)
     equations = [n for n in assumed if n.value == ("=",) and str(n.children[0]) in model.parameters]
+    if other := next((n for n in assumed if n.kind == "compare" and "=" in n.value and n not in equations), None):
+        raise LanguageError("an assumed equality must have the form parameter = ..., such as s2 = mu", other.place)
     if equations:
         model = from_text("\n".join([model.text, *map(str, equations)]))
     words = (("for", ranges), ("if", assumed), ("from the start", begins))

@@ -86,7 +86,7 @@ def verify(
 
     Args:
         model: A model, its text, a catalogue name, or the `Path` of a model file.
-        claim: Two sides joined by =, <= or >=, in the query language or in LaTeX.
+        claim: Two sides joined by =, <, <=, > or >=, in the query language or in LaTeX.
         latex: Whether it is LaTeX; by default, if it has a backslash, a brace or a dollar sign, or there is a notation.
         notation: What the paper's symbols mean, such as `{r"\\mu_X": "E(X[t])", r"\\rho(#1)": "Corr(X[t], X[t-#1])"}`.
         define: Abbreviations and sequences, such as "w[0] = 1; w[j] = alpha*w[j-1]".
