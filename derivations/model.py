@@ -97,10 +97,9 @@ class Model:
                     f"no parameter value is admissible: {condition.relation} and its opposite must hold"
                 )
         for law, place in self.lowered.defined_laws:
-            if not total_mass_is_one(law):
-                from derivations.evaluation.points import check_total_mass  # most models never need it
+            from derivations.evaluation.points import check_probabilities  # most models never need it
 
-                check_total_mass(law, place)
+            check_probabilities(law, place, total_mass_is_one(law))
 
     @cached_property
     def facts(self) -> Facts:

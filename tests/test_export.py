@@ -24,6 +24,7 @@ CASES = [
     ("ndarma11", "P(X[t] = i, X[t-1] = j)", {"phi1": 0.4, "psi1": 0.2, "mu": 2, "i": 3, "j": 3}),
     (AWKWARD, "E(z^X[t])", {"lambda": 0.6, "double": 2, "π": 0.4, "z": 0.3}),
     ("X[t] ~ Poisson(ccall)", "factorial(E(X[t]))", {"ccall": 0.565}),
+    ("X[t] ~ Poisson(m)", "factorial(-E(X[t]))", {"m": 3.3}),
     ("X[t] ~ Poisson(m)", "E(X[t])^30*(10^400 + 1)/10^430", {"m": 9}),
 ]
 

@@ -129,3 +129,11 @@ def test_a_logarithmic_series_is_summed(formula, lowest, mass):
 def test_a_pmf_may_have_a_pole_below_its_range():
     model = sc.Model("pmf L(k | p) = -p^k/(k*log(1 - p)), k >= 1, 0 < p < 1; X[t] ~ L(a)")
     assert sc.stationary_law(model, {"a": 0.3})[:6] == pytest.approx(stats.logser.pmf(range(6), 0.3), rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "law", ["pgf H(z | u, v) = exp(u*(z - 1) + v*(z^2 - 1)), u > 0", "pmf H(k | u, v) = u*v*(1 - u*v)^k, u > 0, v > 0"]
+)
+def test_a_law_with_negative_probabilities_in_its_range_is_refused(law):
+    with pytest.raises(sc.LanguageError, match="are negative for the value"):
+        sc.Model(f"{law}; X[t] = thin(a, X[t-1]) + H(u, v)")

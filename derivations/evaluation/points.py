@@ -4,16 +4,18 @@ import random
 from collections.abc import Collection, Iterator, Sequence
 
 import sympy as sp
-from flint import fmpq
+from flint import arb, fmpq
 
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition
 from derivations.errors import LanguageError, Place
-from derivations.evaluation.balls import value_of
-from derivations.language.laws import ARGUMENT, Law
+from derivations.evaluation.balls import BALLS, precision, series_of, value_of
+from derivations.evaluation.program import Program
+from derivations.language.laws import ARGUMENT, VALUE, Law
 
 Point = dict[sp.Symbol, fmpq]
 _MOVES = 400
+_POINTS_CHECKED, _VALUES_CHECKED = 100, 24
 
 
 def holds(condition: Condition, point: Point, strictly: bool = False) -> bool:
@@ -87,15 +89,30 @@ def _towards_boundary(condition: Condition, point: Point, symbol: sp.Symbol, gen
     return (fmpq(1, 10 ** generator.randint(0, 9)) - constant) / slope if slope else None
 
 
-def check_total_mass(law: Law, place: Place) -> None:
-    """Refuse a user's law whose probabilities add up to something other than 1."""
+def check_probabilities(law: Law, place: Place, adds_up: bool) -> None:
+    """Refuse a user's law that is none somewhere in its stated range. `adds_up` if its total is known to be 1."""
     conditions = [Condition(Ratio.of(demand.value), demand.kind == "positive") for demand in law.demands]
     whole = {symbol for demand in law.demands if demand.kind == "count" for symbol in demand.value.free_symbols}
-    for _, point in zip(range(3), sample_points(law.parameters, conditions, whole)):
-        mass = value_of(law.pgf, {**point, ARGUMENT: 1})
-        if not abs(mass - 1) < 1e-12:
+    formula = Program([*law.parameters, ARGUMENT, VALUE], [law.pgf if law.pmf is None else law.pmf]).on(BALLS)
+
+    def masses(point: Point) -> list[arb]:
+        count = (
+            _VALUES_CHECKED if law.upper is None else min(_VALUES_CHECKED, int(float(value_of(law.upper, point))) + 1)
+        )
+        with precision(128):
+            balls = [arb(point[symbol]) for symbol in law.parameters]
+            if law.pmf is None:
+                return series_of(lambda z: formula(*balls, z, None)[0], count)
+            return [formula(*balls, None, arb(k))[0] for k in range(count)]
+
+    def fault(point: Point, is_early: bool) -> str:
+        if is_early and not adds_up and not abs((total := value_of(law.pgf, {**point, ARGUMENT: 1})) - 1) < 1e-12:
+            return f"add up to {float(total):.6g}, not 1" if total.is_finite() else "have no sum that converges quickly"
+        return next((f"are negative for the value {k}" for k, mass in enumerate(masses(point)) if mass < 0), "")
+
+    for number, point in zip(range(_POINTS_CHECKED), sample_points(law.parameters, conditions, whole)):
+        if found := fault(point, number < 3):
             at = ", ".join(f"{symbol.name} = {value}" for symbol, value in point.items())
-            found = f"add up to {float(mass):.6g}, not 1" if mass.is_finite() else "have no sum that converges quickly"
             raise LanguageError(
                 f"the probabilities of {law.name} {found}{f', at {at}' if at else ''}; "
                 "check the formula, or state the parameters' range after it, as in ', 0 < p < 1'",
