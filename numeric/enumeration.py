@@ -100,9 +100,7 @@ class Enumeration:
             self._masses[draw] = masses_of(Draw(draw.targets, draw.law, tuple(keys), draw.place), [], keys)
         for width in 2 ** np.arange(4, 13):
             inputs = list(np.repeat(arguments, width, axis=0).T), np.tile(np.arange(width * 1.0), len(arguments))
-            with np.errstate(all="ignore"):
-                logs = self._masses[draw].constant(*inputs) + self._masses[draw].logs([], *inputs, False)[0]
-            chances = np.nan_to_num(np.exp(logs + np.zeros(len(inputs[1])))).reshape(len(arguments), width)
+            chances = np.nan_to_num(np.exp(self._masses[draw].at([], *inputs))).reshape(len(arguments), width)
             if draw.law.upper is not None:
                 upper = _compiled(tuple(draw.law.parameters), draw.law.upper)(*arguments.T)[0]
                 chances = np.where(np.arange(width) > np.reshape(upper, (-1, 1)), 0, chances)

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 
 from derivations.evaluation.balls import BALLS, evaluate, exact
 from derivations.evaluation.program import Program
+from derivations.markov.logarithms import in_floats
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 _UNIT = 2.0**-53
 _TINY = 2.0**-1074  # what underflow can lose
+_LONGEST_GAP, _MOST_TERMS = 2**10, 2**16
 
 
 @cache
@@ -54,6 +56,18 @@ def _log_choose_slope(upper: Any, lower: Any) -> Any:
     return _unless_zero(lower, _special("digamma")(upper + 1) - _special("digamma")(upper - lower + 1))
 
 
+def _series(term: Callable[[Any], Any], first: Any) -> Any:
+    """Terms are added in ever longer stretches until one changes nothing; nan where that does not happen."""
+    total, done = term(first), 1
+    while True:
+        indices = first + np.arange(done, max(64, 2 * done)).reshape(-1, *[1] * np.ndim(total))
+        terms = term(indices)
+        total, done = total + terms.sum(axis=0), done + len(indices)
+        is_open = (np.abs(terms).sum(axis=0) > 1e-17 * np.abs(total)) | (total == 0) & (done < _LONGEST_GAP)
+        if not is_open.any() or done >= _MOST_TERMS:
+            return np.where(is_open, np.nan, total)[()]
+
+
 FLOATS: dict[str, Any] = {
     "number": _float,
     "lift": lambda x: x,
@@ -72,6 +86,7 @@ FLOATS: dict[str, Any] = {
     "where": lambda condition, yes, no: np.asarray(np.where(condition, yes, no))[()],
     "times_log": _times_log,
     "share": _share,
+    "series": _series,
     "log_choose": _log_choose,
     "log_choose_slope": _log_choose_slope,
 }
@@ -82,6 +97,10 @@ def fast(
 ) -> Callable[..., tuple[Any, ...]]:
     """A function for inner loops: no guard and no error bound. Its arguments must be NumPy floats or arrays."""
     program = Program(inputs, outputs, steps)
+    if "total" in program.calls:
+        summable = {name: in_floats(step) for name, step in (steps or {}).items()}
+        if (other := Program(inputs, [in_floats(sp.S(output)) for output in outputs], summable)).calls <= FLOATS.keys():
+            program = other
     if program.calls <= FLOATS.keys():
         return program.on(FLOATS)
     in_balls = program.on(BALLS)

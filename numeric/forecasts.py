@@ -10,8 +10,7 @@ import numpy as np
 
 from derivations.errors import LimitError, ParameterError
 from derivations.markov.step import markov_step
-from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.floats import Floats, Integers
 from numeric.marginals import trimmed
 from numeric.prediction import future_laws
@@ -80,7 +79,7 @@ class Forecast(Report):
         return f"Forecast, with central {self.level:.0%} intervals\n{table}"
 
 
-def forecast(model: Model | str, params: Any, x: Any, horizon: int = 1, *, level: float = 0.95) -> Forecast:
+def forecast(model: Source, params: Any, x: Any, horizon: int = 1, *, level: float = 0.95) -> Forecast:
     """The exact laws of the next `horizon` values, given the observed series `x`."""
     model = as_model(model)
     markov_step(model)

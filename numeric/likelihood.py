@@ -12,7 +12,7 @@ from derivations.errors import UnsupportedError
 from derivations.language.variables import variable
 from derivations.markov.step import markov_step
 from derivations.model import Model, per_model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.chain.chain import converged
 from numeric.chain.determined import determined_of
 from numeric.chain.filter import Filter, Pass, seen_matrix
@@ -180,7 +180,7 @@ def reach(model: Model, counts: Integers) -> int:
     return int(counts.max())
 
 
-def loglik(model: Model | str, params: Any, x: Any, *, conditional: bool = False) -> float:
+def loglik(model: Source, params: Any, x: Any, *, conditional: bool = False) -> float:
     """The full log-likelihood, from a stationary start; -inf for impossible data. Missing values are summed out.
 
     With `conditional`, it is given the first p values, where p is the model's largest lag.

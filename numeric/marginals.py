@@ -14,7 +14,7 @@ from derivations.errors import LimitError, NoClosedFormError, ParameterError
 from derivations.language.variables import variable
 from derivations.markov.step import markov_step
 from derivations.model import Model, per_model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.chain.chain import Chain, converged, shape_of
 from numeric.chain.layout import Truncation
 from numeric.chain.start import named_marginal
@@ -47,8 +47,7 @@ def marginal(model: Model, theta: Floats, tolerance: float = 1e-11) -> Floats:
         size = 2 * int(extent(model, theta)) + 32
         while size < 10**7:
             values = np.arange(min(size, region_of(model).ceiling(theta) + 1))
-            with np.errstate(all="ignore"):
-                masses = np.exp(named.logs(theta, [], values * 1.0, False)[0] + named.constant([], values * 1.0))
+            masses = np.exp(named.at(theta, [], values * 1.0))
             if masses[size * 3 // 4 :].sum() < 1e-17:
                 return masses
             size *= 2
@@ -62,7 +61,7 @@ def marginal(model: Model, theta: Floats, tolerance: float = 1e-11) -> Floats:
     return converged(model, theta, compute, tolerance=tolerance)[0]
 
 
-def stationary_law(model: Model | str, params: Any) -> Floats:
+def stationary_law(model: Source, params: Any) -> Floats:
     """P(X[t] = 0), P(X[t] = 1), …, up to a negligible tail."""
     model = as_model(model)
     markov_step(model)
@@ -106,7 +105,7 @@ def lagged_by_formula(model: Model, theta: Floats, lag: int, size: int) -> Float
     return np.fft.irfft2(np.broadcast_to(values, (size, size // 2 + 1)), (size, size))
 
 
-def lagged_law(model: Model | str, params: Any, lag: int = 1, *, route: str = "auto") -> Floats:
+def lagged_law(model: Source, params: Any, lag: int = 1, *, route: str = "auto") -> Floats:
     """The matrix of P(X[t] = i, X[t - lag] = j).
 
     `route` is "closed-form", "chain", or "auto", which takes the closed form where there is one.

@@ -18,6 +18,7 @@ from derivations.language.arithmetic import suggestion
 from derivations.markov.box import Range, extreme, limit_laws, nested_ranges
 from derivations.model import Model, per_model
 from derivations.printing import text
+from numeric.bytecode import NO_COLUMNS, tabulated
 from numeric.floats import Floats, fast
 
 _ROUNDING = 1e-13
@@ -60,6 +61,7 @@ class Region:
         self.conditions = list(dict.fromkeys([*model.constraints, *stationarity(model)]))
         self._margins = fast(model.symbols, [condition.value.expr() for condition in self.conditions])
         ceiling = model.support.ceiling(model.observed)
+        self.is_bounded = ceiling is not None
         self._ceiling = None if ceiling is None else fast(model.symbols, [ceiling])
 
     def margins(self, theta: Floats) -> tuple[Any, ...]:
@@ -123,7 +125,7 @@ class Box:
         self.low, self.high = np.array(ends).reshape(-1, 2).T
         theta = [values.get(symbol, symbol) for symbol in model.symbols]
         slopes = [value.diff(u) for value in theta for u in coordinates]
-        self._map = fast([*coordinates, *model.symbols], theta + slopes)
+        self._map = tabulated([*model.symbols, *coordinates], theta + slopes)
 
     def _coordinate(self, found: Range, u: sp.Symbol) -> tuple[sp.Expr, sp.Expr, tuple[float, float]]:
         x = found.symbol
@@ -144,13 +146,12 @@ class Box:
 
     def at(self, u: Floats, fixed: Floats) -> tuple[Floats, Floats]:
         """All parameters, and their derivatives in the coordinates. `fixed` has the others' values in their places."""
-        with np.errstate(all="ignore"):
-            values = np.array(self._map(*u, *fixed))
+        values = self._map(np.concatenate((fixed, u)), NO_COLUMNS)[:, 0]
         return values[: len(fixed)], values[len(fixed) :].reshape(len(fixed), len(u))
 
     def points(self, us: Floats, fixed: Floats) -> Floats:
         """The parameters at many rows of coordinates, as columns."""
-        return np.array(np.broadcast_arrays(*self._map(*us.T, *fixed)[: len(fixed)], us[:, 0])[:-1])
+        return self._map(fixed, us.T.copy())[: len(fixed)]
 
     def coordinates(self, theta: Floats, fixed: Floats, margin: float = 0.0) -> Floats:
         """Of the point, or with a margin, of a point near it that is that far inside."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,17 @@ import sympy as sp
 
 from derivations import limits
 from derivations.algebra.ratio import Ratio
-from derivations.errors import LimitError, ParameterError, UnsupportedError
+from derivations.errors import LimitError, ParameterError, SymcountError, UnsupportedError
 from derivations.language import laws
 from derivations.language.draws import Draw, fold_mixtures, is_anonymous, needed_for
 from derivations.language.expect import Monomial
 from derivations.language.variables import is_variable, offset_of, process_of, variable, variables_in
 from derivations.markov.step import binomials, require_specified
 from derivations.model import Model, per_model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric import tape
+from numeric.chain.chain import Chain, shape_of, truncations
+from numeric.chain.layout import compiled_plan
 from numeric.chain.masses import masses_of
 from numeric.floats import Floats, Integers, fast
 from numeric.moments import mean_and_variance
@@ -35,6 +39,7 @@ _SAMPLERS = {
     laws.BETA_BINOMIAL: tape.BETA_BINOMIAL,
 }
 _TABLES_FROM = 20_000  # values, below which making tables costs more than it saves
+_CHAIN_FROM = 200_000
 _MOST_ENTRIES = 300_000
 _MOST_STEPS = 5 * 10**9
 
@@ -74,9 +79,7 @@ class _Table:
             upper = self.upper(*theta, keys)[0] + 0 * keys
             row, value = np.nonzero(np.arange(width) <= upper[:, None])
             masses = np.zeros((len(keys), width))
-            with np.errstate(all="ignore"):
-                inputs = [keys[row]], value.astype(float)
-                masses[row, value] = np.exp(self.masses.logs(theta, *inputs, False)[0] + self.masses.constant(*inputs))
+            masses[row, value] = np.exp(self.masses.at(theta, [keys[row]], value.astype(float)))
             is_whole = (upper < width) | (
                 (masses[:, width * 3 // 4 :].sum(axis=1) < 1e-17) & (masses.sum(axis=1) > 0.5)
             )
@@ -155,10 +158,14 @@ class Simulator:
             raise LimitError(
                 f"a stationary start needs {burn_in:,} steps a path at these parameters, which is too many"
             )
+        result = np.empty((paths, length), np.int64)
+        if (chain := _small_chain(self.model, theta, paths * (length + burn_in))) is not None:
+            moves = np.vstack([chain.step.through(np.eye(len(chain.shape.states))), chain.stationary])
+            tape.walk(*_packed([moves])[1:], chain.shape.following, chain.observed.copy(), result, generator)
+            return result
         with np.errstate(all="ignore"):
             coefficients = np.array(self.coefficients(*theta), dtype=float)
         keys = int(min(mean + 7 * math.sqrt(min(variance, 10 * mean**2 + 10)) + 8, 250))
-        result = np.empty((paths, length), np.int64)
         is_long = paths * (length + burn_in) >= _TABLES_FROM
         state = generator.bit_generator.state
         while True:
@@ -176,6 +183,22 @@ class Simulator:
             if keys > 2000:
                 raise LimitError("a count grew too large for a law that is simulated from a table")
             generator.bit_generator.state, keys = state, 2 * keys
+
+
+def _small_chain(model: Model, theta: Floats, steps: int) -> Chain | None:
+    """A chain that is exact to rounding, if tabulating its whole step pays: one random number then gives a value."""
+    if steps < _CHAIN_FROM:
+        return None
+    with suppress(SymcountError):
+        plan = compiled_plan(model).plan
+        if len(plan.state) <= 1 and plan.step.period == 1 and not plan.grids:
+            for cut in takewhile(lambda cut: cut.cap**3 <= min(4 * steps, 10**7), truncations(model, theta)):
+                shape = shape_of(model, theta, cut)
+                if len(shape.states) * len(shape.observed) > min(steps // 20, _MOST_ENTRIES):
+                    break
+                if (chain := Chain(shape, theta)).moment_error < 1e-12:
+                    return chain
+    return None
 
 
 def _packed(tables: Sequence[Floats]) -> tuple[Integers, Floats, Integers]:
@@ -216,7 +239,7 @@ def simulator_of(model: Model) -> Simulator:
     return Simulator(model)
 
 
-def simulate(model: Model | str, params: Any, length: int, paths: int | None = None, seed: Any = None) -> Integers:
+def simulate(model: Source, params: Any, length: int, paths: int | None = None, seed: Any = None) -> Integers:
     """The observed process, stationary from its first value: one path, or an array of paths × length.
 
     `seed` is a whole number or a NumPy Generator.

@@ -21,7 +21,7 @@ from derivations.language.draws import Draw, first_order, needed_for
 from derivations.language.variables import process_of, variable, variables_in
 from derivations.markov.step import binomials, require_specified
 from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.chain.masses import masses_of
 from numeric.floats import Floats, fast
 from numeric.region import region_of
@@ -60,7 +60,7 @@ def _outcomes(draw: Draw, arguments: Floats) -> tuple[Floats, Floats]:
     upper = np.inf if draw.law.upper is None else fast(draw.law.parameters, [draw.law.upper])(*arguments.T)[0]
     values = np.tile(np.arange(min(np.max(upper), _LARGEST_DRAW) + 1), (len(arguments), 1))
     inputs = list(np.repeat(arguments, values.shape[1], axis=0).T), values.ravel()
-    logs = (masses.constant(*inputs) + masses.logs([], *inputs, False)[0]).reshape(values.shape)
+    logs = masses.at([], *inputs).reshape(values.shape)
     return values, np.where(values <= np.reshape(upper, (-1, 1)), logs, -np.inf)
 
 
@@ -83,12 +83,12 @@ def _one_step(draws: list[Draw], carried: list[str], states: Floats) -> tuple[li
     return symbols, rows, logs
 
 
-def tail_index(model: Model | str, params: Any) -> float:
+def tail_index(model: Source, params: Any) -> float:
     """Moments of the observed process exist below this order; inf if all do."""
     model = as_model(model)
     require_specified(model)
     values = dict(zip(model.symbols, map(sp.Rational, map(str, region_of(model).point(params)))))
-    if model.support.ceiling(model.observed) is not None:
+    if region_of(model).is_bounded:
         return math.inf
     draws, meanings = first_order(needed_for([model.observed], model.draws))
     growing, far = _growing(model, draws), dict[sp.Symbol, sp.Expr]()

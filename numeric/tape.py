@@ -36,6 +36,31 @@ def alias_tables(layout: Integers, masses: Floats) -> tuple[Floats, Integers]:
 
 
 @njit(cache=True, inline="always")
+def _drawn(first: int, width: int, keep: Floats, alias: Integers, generator: np.random.Generator) -> int:
+    spot = generator.random() * width
+    cell = int(spot)
+    other = alias[np.uint64(first + cell)]
+    return cell if spot - cell < keep[np.uint64(first + cell)] else other
+
+
+@njit(cache=True)
+def walk(
+    keep: Floats,
+    alias: Integers,
+    following: Integers,
+    shown: Integers,
+    result: Integers,
+    generator: np.random.Generator,
+) -> None:
+    """Paths of a chain that has a table row for each state, and a last one for the first step."""
+    for path in range(len(result)):
+        first = len(keep) - len(shown)
+        for t in range(result.shape[1]):
+            outcome = np.uint64(_drawn(first, len(shown), keep, alias, generator))
+            result[path, t], first = shown[outcome], following[outcome] * len(shown)
+
+
+@njit(cache=True, inline="always")
 def _polynomial(first: int, last: int, coefficients: Floats, factors: Integers, ring: Floats, now: int) -> float:
     total = 0.0
     for term in range(first, last):
@@ -81,11 +106,7 @@ def run(
                 if key < rows or kind == SUM:
                     while True:  # a sum of more copies than the table holds is drawn in parts
                         row = max(min(key, rows - 1), 0)
-                        spot = generator.random() * layout[d, 2]
-                        cell = np.int64(spot)
-                        at = np.uint64(layout[d, 0] + row * layout[d, 2] + cell)
-                        other = alias[at]
-                        value += cell if spot - cell < keep[at] else other
+                        value += _drawn(layout[d, 0] + row * layout[d, 2], layout[d, 2], keep, alias, generator)
                         key -= row
                         if key <= 0:
                             break

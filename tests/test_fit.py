@@ -195,3 +195,26 @@ def test_lags_one_and_twelve_have_a_stationary_law_and_a_test_though_no_chain():
     assert sc.gof(model, x, known=point).calibration == "bootstrap"
     with pytest.raises(sc.LimitError, match="cml"):
         sc.fit(model, x)
+
+
+def test_a_law_whose_moments_are_infinite_sums():
+    model = """pmf GP(k | l, th) = l*(l + th*k)^(k - 1)*exp(-l - th*k)/factorial(k), l > 0, 0 <= th < 1
+    X[t] = thin(a, X[t-1]) + GP(l, th)"""
+    x = np.asarray(sc.dataset("strikes"))
+    a, l, th = (sc.fit(model, x, "yw").params[name] for name in ("a", "l", "th"))  # noqa: E741
+    mean, variance = l / (1 - th), l / (1 - th) ** 3
+    assert (mean / (1 - a), (variance + a * mean) / (1 - a**2)) == pytest.approx((x.mean(), x.var()), rel=1e-6)
+    assert not sc.fit(model, x).flags
+
+
+def test_a_compound_of_a_law_with_no_mass_at_zero():
+    model = "pgf G(z | p) = (1 - p)*z/(1 - p*z), 0 < p < 1; X[t] = thin(a, X[t-1]) + compound(Poisson(m), G(p))"
+    same = "N[t] ~ Poisson(m); X[t] = thin(a, X[t-1]) + N[t] + NegativeBinomial(N[t], 1 - p)"
+    x = sc.simulate(same, {"a": 0.4, "m": 1, "p": 0.3}, 100, seed=1)
+    assert sc.fit(model, x, "cml").params == pytest.approx(sc.fit(same, x, "cml").params, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["ml", "cml"])
+def test_an_impossible_value_is_named(method):
+    with pytest.raises(sc.DataError, match="rules out the 3 at position 7"):
+        sc.fit("X[t] = thin(a, X[t-1]) + Bernoulli(p)", [1, 0, 1, 2, 1, 0, 3, 2, 1, 0], method)

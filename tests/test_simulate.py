@@ -21,8 +21,10 @@ def assert_frequencies(paths, name):
     )
 
 
+@pytest.mark.parametrize("chain_from", [0, np.inf], ids=["by a chain if possible", "draw by draw"])
 @pytest.mark.parametrize("name", CASES)
-def test_paths_are_stationary_from_the_first_value(name):
+def test_paths_are_stationary_from_the_first_value(name, chain_from, monkeypatch):
+    monkeypatch.setattr("numeric.simulation._CHAIN_FROM", chain_from)
     text, params = CASES[name][:2]
     paths = sc.simulate(text, params, 3, paths=40_000, seed=1)
     assert_frequencies(paths, name)
@@ -35,6 +37,12 @@ def test_short_calls_which_use_no_tables(name):
     text, params = CASES[name][:2]
     model, generator = sc.Model(text), np.random.default_rng(1)
     assert_frequencies(np.vstack([sc.simulate(model, params, 3, 100, generator) for _ in range(150)]), name)
+
+
+def test_a_long_path_has_the_right_tail_and_dependence():
+    x = sc.simulate("inar1-geometric", {"alpha": 0.4, "pi": 0.5}, 4_000_000, seed=1)
+    assert np.mean(x >= 12) == pytest.approx(0.5**12, rel=0.15)
+    assert [np.corrcoef(x[h:], x[:-h])[0, 1] for h in (1, 2)] == pytest.approx([0.4, 0.16], abs=0.003)
 
 
 def test_real_valued_state():

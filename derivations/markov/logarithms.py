@@ -2,7 +2,7 @@
 
 import sympy as sp
 
-from derivations.algebra.functions import Choose
+from derivations.algebra.functions import Choose, Total
 
 
 class TimesLog(sp.Function):
@@ -31,6 +31,30 @@ class LogChooseSlope(sp.Function):
     """The derivative in the upper index; the lower one is always a count."""
 
     backend_name = "log_choose_slope"
+
+
+class Series(sp.Function):
+    """An infinite sum, `Series(Lambda(k, term), first)`, whose terms can be computed in floats."""
+
+    backend_name = "series"
+
+
+def in_floats(expr: sp.Expr) -> sp.Expr:
+    """With a `Series` for each infinite sum, unless its terms alternate and so cancel."""
+
+    def is_suitable(part: sp.Basic) -> bool:
+        if not isinstance(part, Total) or part.args[2] is not sp.oo:
+            return False
+        return not any(p.base.could_extract_minus_sign() and not p.exp.is_Number for p in part.atoms(sp.Pow))
+
+    def tamed(term: sp.Expr) -> sp.Expr:
+        if term.is_Add:
+            return sp.Add(*map(tamed, term.args))
+        logs = {f: None if f.is_rational_function() else logarithm(f) for f in sp.Mul.make_args(term)}
+        plain = (tamed(f) if f.is_Add else f for f, log in logs.items() if log is None)
+        return sp.Mul(*plain) * sp.exp(sp.Add(*(log for log in logs.values() if log is not None)))
+
+    return expr.replace(is_suitable, lambda s: Series(sp.Lambda(s.args[0].variables, tamed(s.args[0].expr)), s.args[1]))
 
 
 def logarithm(product: sp.Expr) -> sp.Expr | None:

@@ -125,7 +125,8 @@ class Chain:
     @cached_property
     def _inverse(self) -> Floats:
         identity = np.eye(self._size)
-        batches = np.array_split(identity, 1 + self._size * len(self.observed) // 10**7)
+        size = 1 + 10**7 // len(self.observed)
+        batches = (identity[first : first + size] for first in range(0, self._size, size))
         matrix = identity - np.concatenate([self._round(batch) for batch in batches]) + 1 / self._size
         try:
             inverse = np.linalg.inv(matrix)
@@ -155,6 +156,16 @@ class Chain:
         at_waist = self._solve(np.full((1, self._size), 1 / self._size))
         law = self.step.through(at_waist, first=self._waist)[0]
         return law if self.shape.cut.grids else np.maximum(law, 0.0)
+
+    @property
+    def moment_error(self) -> float:
+        """How far the truncation has moved the observation's mean and variance from the derived ones."""
+        model = self.shape.model
+        mean, variance = mean_and_variance(model, variable(model.observed))(self.theta)
+        if not 0 < variance < math.inf:
+            return math.inf
+        scores = (self.observed - mean) / math.sqrt(variance)
+        return float(abs(self.stationary @ scores) + abs(self.stationary @ scores**2 - 1))
 
     def summed(self, measures: Floats) -> Floats:
         """Σ over n >= 0 of the measures after n steps; each must have total mass 0."""
@@ -194,10 +205,7 @@ def truncations(model: Model, theta: Floats, least: int = 0, is_local: bool = Fa
         for stage in compiled.stages:
             own.append(cap)
             if stage.is_innovation and len(compiled.plan.state) > 1:
-                with np.errstate(all="ignore"):
-                    values = np.arange(cap + 1.0)
-                    logs = stage.masses.logs(theta, [], values, False)[0] + stage.masses.constant([], values)
-                    reach = np.flatnonzero(~(logs < math.log(_TAIL)))
+                reach = np.flatnonzero(~(stage.masses.at(theta, [], np.arange(cap + 1.0)) < math.log(_TAIL)))
                 own[-1] = min(cap, _rounded_up(max(reach[-1] if len(reach) else cap, least) + 1))
         grids = {name: _grid(model, name, theta, cap, level) for name in set(compiled.plan.grids.values())}
         yield Truncation(cap, tuple(own), grids or None)

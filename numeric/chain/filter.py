@@ -9,12 +9,13 @@ import numpy as np
 
 from derivations.language.variables import offset_of, variables_in
 from derivations.model import Model, per_model
-from numeric.chain import kernels
+from numeric.chain import kernels, sweeps
 from numeric.chain.determined import determined_of
 from numeric.chain.layout import Layer, TooManyStatesError, Truncation, compiled_plan, distinct
 from numeric.floats import Floats, Integers
 
 _MOST_WEIGHTS = 2 * 10**8
+_ONE = np.ones(1)
 
 
 @per_model
@@ -27,17 +28,6 @@ def seen_matrix(model: Model) -> Integers:
         for symbol in variables_in(meanings[i]):
             matrix[-int(offset_of(symbol)), column] = int(meanings[i].coeff(symbol))
     return matrix
-
-
-def _matches(keys: Integers, wanted: Integers, size: int) -> tuple[Integers, Integers]:
-    """All pairs (i, j) with wanted[i] == keys[j]."""
-    counts = np.bincount(keys, minlength=size)
-    repeats = counts[wanted]
-    if repeats.sum() > _MOST_WEIGHTS // 10:
-        raise TooManyStatesError
-    left = np.repeat(np.arange(len(wanted)), repeats)
-    shift = (np.cumsum(counts) - counts)[wanted] - (np.cumsum(repeats) - repeats)
-    return left, np.argsort(keys, kind="stable")[np.arange(len(left)) + shift[left]]
 
 
 @dataclass
@@ -79,7 +69,7 @@ class Filter:
         self._connect(known, theta)
         self.is_direct = is_seen and len(self.states) == self.node_count and len(start) == 1
         if self.is_direct:  # the state is observed, so the likelihood needs only how often each edge is taken
-            self.taken = np.bincount(self.edge, minlength=len(self.edges)).astype(float)
+            self.taken = np.bincount(self.edge, minlength=len(self.edges)).astype(float)[self.by_edge]
         self._links: Any = None
 
     def _connect(self, known: Integers, theta: Floats) -> None:
@@ -99,7 +89,10 @@ class Filter:
         self.layers, has_edges = [], False
 
         def attached(rows: Integers) -> tuple[Integers, Integers]:
-            source, edge = _matches(self.edges[:, 0], known[rows[:, 0], 0], self.node_count)
+            wanted = known[rows[:, 0], 0]
+            fits, source, edge = kernels.matches(self.edges[:, 0].copy(), wanted, self.node_count, _MOST_WEIGHTS // 10)
+            if not fits:
+                raise TooManyStatesError
             rows = rows[source]
             rows[:, 1] = edge
             return rows, source
@@ -117,6 +110,7 @@ class Filter:
         outputs, observed = self.compiled.outputs(rows[:, 2:], theta), self.edges[rows[:, 1], 1]
         fits = (outputs[:, -1] == observed) | (observed < 0)
         fits = np.flatnonzero(fits & (np.abs(outputs) <= 2 * self.cut.cap * outputs.shape[1]).all(axis=1))
+        fits = fits[np.argsort(rows[fits, 1], kind="stable")]
         self.final, self.source, self.by_edge = final[fits], rows[fits, 0], rows[fits, 1]
         return np.column_stack([self.edges[self.by_edge, 2], outputs[fits, :-1]])
 
@@ -128,12 +122,11 @@ class Filter:
             self.node_start = np.cumsum(sizes) - sizes
             local = np.empty(len(self.states), np.int64)
             local[self.by_node] = np.arange(len(local)) - np.repeat(self.node_start, sizes)
-            self.order = np.argsort(self.by_edge, kind="stable")
-            first = np.searchsorted(self.by_edge[self.order], np.arange(len(self.edges) + 1))
+            first = np.searchsorted(self.by_edge, np.arange(len(self.edges) + 1))
             offsets = np.concatenate([[0], np.cumsum(sizes[self.node])])
             if offsets[-1] > _MOST_WEIGHTS:
                 raise TooManyStatesError
-            self._links = self.edge, first, local[self.source[self.order]], local[self.target[self.order]], offsets
+            self._links = self.edge, first, local[self.source], local[self.target], offsets
         return self._links
 
     def run(self, theta: Floats, start: Floats, slopes: bool = False, keep: bool = False) -> Pass:
@@ -142,28 +135,28 @@ class Filter:
         tables = [layer.logs(theta, slopes, given) for layer in self.layers]
         weights = [np.zeros(len(self.states))]
         for layer, (table, _) in zip(self.layers, tables):
-            weights.append(kernels.log_push(layer.runs, table, weights[-1], len(layer.rows)))
-        chances = weights[-1][self.final]
+            weights.append(sweeps.log_push(layer.runs, table, weights[-1], len(layer.rows)))
+        chances, kept = weights[-1][self.final], None
         if self.is_direct and not keep and len(chances) == len(self.edges):
-            uses, visits, kept = self.taken[self.by_edge], np.ones(1), None
+            uses, visits = self.taken, _ONE
             value = float(uses @ chances + start[0])
-            final = self.final
         else:
             links = self.links
-            value, kept, uses, visits = kernels.scan(links, chances[self.order], start)
-            final = self.final[self.order]
+            if not keep:
+                value, uses, visits = sweeps.scan(links, chances, start)
+            if keep or value != value:
+                value, kept, uses, visits = sweeps.log_scan(links, chances, start)
         if not slopes or not value > -np.inf:
             return Pass(value, None, visits, kept)
-        flows, gradient = np.bincount(final, uses, self.final_size), np.zeros(len(theta))
+        flows, gradient = np.bincount(self.final, uses, self.final_size), np.zeros(len(theta))
         for i in reversed(range(len(self.layers))):
             layer, (table, derivatives) = self.layers[i], tables[i]
-            flows, uses = kernels.flow_back(layer.runs, table, weights[i], weights[i + 1], flows)
-            for j, derivative in zip(layer.compiled.masses.varying, derivatives):
-                if j < len(theta):
-                    gradient[j] += _weighted(uses[:-1], derivative)
-                else:
-                    which = layer.compiled.covariates[j - len(theta)]
-                    gradient += [_weighted(uses[:-1], derivative * move[which, layer.times]) for move in moves]
+            flows, uses = sweeps.flow_back(layer.runs, table, weights[i], weights[i + 1], flows)
+            varying = layer.compiled.masses.varying
+            sweeps.add_slopes(gradient, varying, uses, derivatives)
+            for j, which in enumerate(layer.compiled.covariates, len(theta)):
+                through = derivatives[varying == j].sum(axis=0) * np.array([m[which, layer.times] for m in moves])
+                sweeps.add_slopes(gradient, np.arange(len(theta)), uses, through)
         return Pass(value, gradient, visits, kept)
 
     def filtered(self, theta: Floats, start: Floats) -> tuple[Integers, Integers, Floats]:
@@ -176,9 +169,3 @@ class Filter:
         np.maximum.at(top, step, weights)
         chances = np.exp(weights - top[step])
         return step, rows, chances / np.bincount(step, chances)[step]
-
-
-def _weighted(uses: Floats, derivative: Any) -> float:
-    """Entries that are never used may have an infinite derivative."""
-    total = uses @ derivative if np.ndim(derivative) else uses.sum() * derivative
-    return float(total if total - total == 0 else np.where(uses > 0, uses * derivative, 0.0).sum())

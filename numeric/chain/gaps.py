@@ -61,7 +61,7 @@ class GapFilter:
         if states.size * len(values) > _MOST_CELLS * states.shape[1]:
             raise TooManyStatesError
         given, wanted = np.broadcast_arrays(states, values)
-        moving = self.masses.logs([*theta, given.ravel()], [], wanted.ravel(), False)[0]
+        moving = self.masses.logs(theta, np.array([given.ravel(), wanted.ravel()]), False)[0]
         return np.fmax(moving.reshape(given.shape) + self.masses.constant([], values), -np.inf)
 
     def _stretches(self, theta: Floats) -> Iterator[tuple[Floats, Floats]]:

@@ -4,14 +4,11 @@ A stage is a set of runs: run r takes the weight at `source[r]`, multiplies it b
 from `entry[r]` on, and adds the products to the rows `target[r]`, `target[r] + stride[r]`, ….
 """
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 
 from numeric.floats import Floats, Integers
 
-_NEGLIGIBLE = -42.0  # logarithm of a term that cannot change a sum
 SOURCE, ENTRY, COUNT, TARGET, STRIDE = range(5)
 
 
@@ -44,7 +41,7 @@ def group(rows: Integers) -> tuple[Integers, Integers]:
 
 
 @njit(cache=True)
-def cover(keys: Integers, low: Integers, high: Integers, most: int) -> tuple[Integers, Integers, int]:
+def _cover(keys: Integers, low: Integers, high: Integers, most: int) -> tuple[Integers, Integers, int]:
     """Rows (*key, value) for all values from each key's least `low` to its greatest `high`.
 
     Returns them, where each input's `low` stands among them, and their number; no rows if that is above `most`.
@@ -90,6 +87,88 @@ def ranges(values: Floats, observed: Integers, is_last: bool, cap: int, own_cap:
     return result
 
 
+@njit(cache=True)
+def keys_of(values: Floats, count: int, rows: Integers, columns: Integers) -> Integers:
+    """What decides each row's law: `count` of the stage's values, and some of the row's own columns."""
+    keys = np.empty((len(rows), count + len(columns)), np.int64)
+    for r in range(len(rows)):
+        for c in range(keys.shape[1]):
+            keys[r, c] = round(values[5 + c, r]) if c < count else rows[r, columns[c - count]]
+    return keys
+
+
+@njit(cache=True)
+def lay_out(
+    rows: Integers, tags: int, values: Floats, key_count: int, keys: Integers, ranges: Integers, most: int, work: int
+) -> tuple[bool, Integers, Integers, Integers, Integers]:
+    """Whether the stage fits the limits, its table's entries (*key, value), output rows, runs, and which are cut."""
+    used = np.flatnonzero(ranges[1] >= ranges[0])
+    runs, bounds = np.empty((len(used), 5), np.int64), np.empty((4, len(used)), np.int64)
+    own_keys = np.empty((len(used), keys.shape[1]), np.int64)
+    kept = np.empty((len(used), tags + len(values) - 5 - key_count), np.int64)
+    is_cut = np.empty(len(used), np.int64)
+    for i, r in enumerate(used):
+        low, high, offset, slope = ranges[0, r], ranges[1, r], round(values[0, r]), round(values[1, r])
+        runs[i, SOURCE], runs[i, COUNT], runs[i, STRIDE], is_cut[i] = r, high - low + 1, slope, ranges[2, r]
+        first, last = offset + slope * low, offset + slope * high
+        bounds[0, i], bounds[1, i], bounds[2, i], bounds[3, i] = low, high, min(first, last), max(first, last)
+        runs[i, TARGET] = first - bounds[2, i]
+        work -= high - low
+        for c in range(keys.shape[1]):
+            own_keys[i, c] = keys[r, c]
+        for c in range(kept.shape[1]):
+            kept[i, c] = rows[r, c] if c < tags else round(values[5 + key_count + c - tags, r])
+    most *= work >= 0
+    entries, entry, entry_count = _cover(own_keys, bounds[0], bounds[1], most)
+    outputs, target, output_count = _cover(kept, bounds[2], bounds[3], most)
+    for i in range(len(used)):
+        # A draw with no effect takes the entry of probability 1 that follows the table.
+        runs[i, ENTRY] = entry[i] if runs[i, STRIDE] else len(entries)
+        runs[i, TARGET] += target[i]
+    return max(entry_count, output_count) <= most, entries, outputs, runs, is_cut
+
+
+@njit(cache=True)
+def matches(keys: Integers, wanted: Integers, size: int, most: int) -> tuple[bool, Integers, Integers]:
+    """Whether there are `most` pairs (i, j) with wanted[i] == keys[j] at most, and if so those pairs."""
+    first, following, counts = np.full(size, -1), np.empty(len(keys), np.int64), np.zeros(size, np.int64)
+    for j in range(len(keys) - 1, -1, -1):
+        following[j], first[keys[j]] = first[keys[j]], j
+        counts[keys[j]] += 1
+    total = 0
+    for key in wanted:
+        total += counts[key]
+    pairs, at = np.empty((2, total if total <= most else 0), np.int64), 0
+    for i in range(len(wanted) if total <= most else 0):
+        j = first[wanted[i]]
+        while j >= 0:
+            pairs[0, at], pairs[1, at] = i, j
+            j, at = following[j], at + 1
+    return total <= most, pairs[0], pairs[1]
+
+
+@njit(cache=True)
+def log_table(found: Floats, constant: Floats) -> Floats:
+    """The sum of the two parts, then a 0. Only a row that cannot be reached has an argument out of range, and a nan."""
+    table = np.zeros(len(constant) + 1)
+    for k in range(len(constant)):
+        value = found[0, k] + constant[k]
+        table[k] = value if value == value else -np.inf
+    return table
+
+
+@njit(cache=True)
+def exponentiated(table: Floats, derivatives: Floats, varying: Integers, count: int) -> Floats:
+    """`count` rows: the probabilities, then their derivatives in each parameter."""
+    result = np.zeros((count, len(table)))
+    for k in range(len(table)):
+        result[0, k] = np.exp(table[k])
+    for i in range(len(derivatives)):
+        for k in range(len(table) - 1 if varying[i] < count - 1 else 0):
+            result[1 + varying[i], k] = result[0, k] * derivatives[i, k] if result[0, k] > 0 else 0.0
+    return result
+
+
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def push(runs: Integers, table: Floats, beyond: Floats, weights: Floats, result: Floats) -> None:
     """Add each row of `weights`, taken through the stage, to that row of `result`. A run's `beyond` goes to its end."""
@@ -122,79 +201,3 @@ def left_over(runs: Integers, is_cut: Integers, tables: Floats) -> Floats:
             for i in range(1, len(tables)):
                 beyond[i, r] = -tables[i, first:last].sum()
     return beyond
-
-
-@njit(cache=True)
-def log_push(runs: Integers, table: Floats, weights: Floats, size: int) -> Floats:
-    """As `push`, in logarithms."""
-    top, total = np.full(size, -np.inf), np.zeros(size)
-    for r in range(len(runs)):
-        weight, entry, target, stride = weights[runs[r, SOURCE]], runs[r, ENTRY], runs[r, TARGET], runs[r, STRIDE]
-        for k in range(runs[r, COUNT]):
-            top[target + k * stride] = max(top[target + k * stride], weight + table[entry + k])
-    for r in range(len(runs)):
-        weight, entry, target, stride = weights[runs[r, SOURCE]], runs[r, ENTRY], runs[r, TARGET], runs[r, STRIDE]
-        for k in range(runs[r, COUNT]):
-            gap = weight + table[entry + k] - top[target + k * stride]
-            if gap > _NEGLIGIBLE:
-                total[target + k * stride] += np.exp(gap) if gap else 1.0
-    for i in range(size):
-        if total[i] > 1.0:
-            top[i] += np.log(total[i])
-    return top
-
-
-@njit(cache=True)
-def flow_back(runs: Integers, table: Floats, before: Floats, after: Floats, visits: Floats) -> tuple[Floats, Floats]:
-    """From the expected visits to the stage's output rows, those to its input rows and to its table entries."""
-    earlier, uses = np.zeros(len(before)), np.zeros(len(table))
-    for r in range(len(runs)):
-        source, entry, target, stride = runs[r, SOURCE], runs[r, ENTRY], runs[r, TARGET], runs[r, STRIDE]
-        for k in range(runs[r, COUNT]):
-            gap = before[source] + table[entry + k] - after[target + k * stride]
-            if gap > _NEGLIGIBLE:
-                flow = visits[target + k * stride] * (np.exp(gap) if gap else 1.0)
-                earlier[source] += flow
-                uses[entry + k] += flow
-    return earlier, uses
-
-
-@njit(cache=True)
-def scan(links: Any, log_chances: Floats, start: Floats) -> tuple[float, Floats, Floats, Floats]:
-    """The forward filter: the log-likelihood, every step's log weights, and the expected visits to each transition
-    and start state.
-
-    At time t the transitions `first[edge[t]]` to `first[edge[t] + 1]` lead from the weights that begin at
-    `offsets[t]` to those that begin at `offsets[t + 1]`.
-    """
-    edge, first, source, target, offsets = links
-    weights = np.full(offsets[-1], -np.inf)
-    weights[: len(start)] = start
-    total = np.zeros(offsets[-1])
-    for t in range(len(edge)):
-        now, then = offsets[t], offsets[t + 1]
-        for i in range(first[edge[t]], first[edge[t] + 1]):
-            weights[then + target[i]] = max(weights[then + target[i]], weights[now + source[i]] + log_chances[i])
-        for i in range(first[edge[t]], first[edge[t] + 1]):
-            gap = weights[now + source[i]] + log_chances[i] - weights[then + target[i]]
-            if gap > _NEGLIGIBLE:
-                total[then + target[i]] += np.exp(gap) if gap else 1.0
-        for j in range(then, offsets[t + 2]):
-            if total[j] > 1.0:
-                weights[j] += np.log(total[j])
-    last = weights[offsets[-2] :]
-    top = last.max() if len(last) else -np.inf
-    uses, visits = np.zeros(len(log_chances)), np.zeros(offsets[-1])
-    if top == -np.inf:
-        return top, weights, uses, visits[: len(start)]
-    value = top + np.log(np.exp(last - top).sum())
-    visits[offsets[-2] :] = np.exp(last - value)
-    for t in range(len(edge) - 1, -1, -1):
-        now, then = offsets[t], offsets[t + 1]
-        for i in range(first[edge[t]], first[edge[t] + 1]):
-            gap = weights[now + source[i]] + log_chances[i] - weights[then + target[i]]
-            if gap > _NEGLIGIBLE:
-                flow = visits[then + target[i]] * (np.exp(gap) if gap else 1.0)
-                uses[i] += flow
-                visits[now + source[i]] += flow
-    return value, weights, uses, visits[: len(start)]

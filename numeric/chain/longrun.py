@@ -36,17 +36,26 @@ def weigh(chain: Chain, measures: Floats, window: Window, derive: bool = False) 
     return measures
 
 
+def totals(chain: Chain, measures: Floats, windows: Sequence[Window], derive: bool = False) -> Floats:
+    """The mass of each measure, in rows, when weighted along each window, in columns."""
+    result = measures @ np.array([window[0] for window in windows]).T
+    for j, window in enumerate(windows):
+        if len(window) > 1:
+            result[:, j] = weigh(chain, measures, window, derive).sum(axis=1)
+    return result
+
+
 def long_run(chain: Chain, windows: Sequence[Window]) -> tuple[Floats, Floats]:
     """Each window's mean, and for each pair Σ over all h of Cov(first at t, second at t + h)."""
     law = chain.stationary[None]
     ends = np.concatenate([weigh(chain, law, window) for window in windows])
     means = ends.sum(axis=1)
     later = chain.summed(ends - means[:, None] * law)  # the second begins where the first ends, or after
-    onward = np.column_stack([weigh(chain, later, window).sum(axis=1) for window in windows])
+    onward = totals(chain, later, windows)
     covariance = onward + onward.T
     single = np.array([len(window) == 1 for window in windows])
-    values = np.array([window[0] for window in windows])[single]
-    covariance[np.ix_(single, single)] -= ends[single] @ values.T - np.outer(means[single], means[single])
+    values = np.array([window[0] for window in windows])
+    covariance -= (ends @ values.T - means[:, None] * means) * (single[:, None] & single)
     for i in np.flatnonzero(~single).tolist():
         first = windows[i]
         for j, second in enumerate(windows):

@@ -58,11 +58,10 @@ class Named:
             self.constant = marginal.constant([], self.value)
 
     def logs(self, theta: Floats, slopes: bool) -> tuple[Floats, Any]:
-        log, *derivatives = self.marginal.logs(theta, [], self.value, slopes)
-        gradient = np.zeros((len(theta), 1))
-        for i, derivative in zip(self.marginal.varying, derivatives):
-            gradient[i] = derivative
-        return np.fmax(log + self.constant + 0 * self.value, -np.inf), gradient
+        found, gradient = self.marginal.logs(theta, self.value[None], slopes), np.zeros((len(theta), 1))
+        if slopes:
+            gradient[self.marginal.varying] = found[1:]
+        return np.fmax(found[0] + self.constant, -np.inf), gradient
 
 
 class Inverted:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from derivations.errors import SymcountError
+from numeric.estimation.estimate import Start
 from numeric.estimation.estimator import Estimator
-from numeric.floats import Floats
 from numeric.forecasts import check_level
 from numeric.reports import Report, text_table
 from numeric.series import Series
@@ -31,7 +31,7 @@ class Bootstrap(Report):
     exported = ("level", "se", "intervals", "flagged")
 
     def __init__(
-        self, estimator: Estimator, series: Series, theta: Floats, replications: int, level: float, seed: Any
+        self, estimator: Estimator, series: Series, start: Start, replications: int, level: float, seed: Any
     ) -> None:
         count, self.level, self.names = (
             whole_number(replications, "replications", 2),
@@ -40,10 +40,10 @@ class Bootstrap(Report):
         )
         positions = [estimator.model.parameters.index(name) for name in self.names]
         self.estimates, flagged = np.full((count, len(positions)), np.nan), Counter[str]()
-        batches = simulated_like(estimator.model, theta, series, count, generator_of(seed))
+        batches = simulated_like(estimator.model, start.theta, series, count, generator_of(seed))
         for row, path in zip(self.estimates, (path for batch in batches for path in batch)):
             try:
-                estimate = estimator.estimate(Series(path), theta)
+                estimate = estimator.estimate(Series(path), start)
             except SymcountError as error:
                 flagged[f"failed: {error.message}"] += 1
                 continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from derivations.language.variables import variable
 from derivations.model import Model
 from numeric.chain.chain import truncations
 from numeric.chain.layout import compiled_plan
-from numeric.estimation.estimate import Estimate, Flags, boundary_of, inverse_information, without
-from numeric.estimation.optimise import Minimum, Objective, hessian, minimise
+from numeric.estimation.estimate import Estimate, Flags, Start, boundary_of, inverse_information, without
+from numeric.estimation.optimise import SAME, Minimum, Objective, hessian, minimise
 from numeric.estimation.starts import best_spread, moment_start, near_faces, plausible
 from numeric.floats import Floats
 from numeric.likelihood import NO_TRUNCATION, Likelihood, is_observed, needs_truncation, reach, settled
@@ -21,6 +22,8 @@ from numeric.region import EDGE, box_of, region_of
 from numeric.series import Series
 
 _ROUGH = 1e-4  # gain at which the exploration of a start ends
+_REFIT = 1e-7  # the same for a bootstrap's refit, which is then within 0.0003 standard errors of its maximum
+_FINE = 1e-10  # and for an estimate
 _RIVAL = 2.0  # log-likelihood below the best, within which a maximum may still win once the start is exact
 _FEWEST_RIVALS = 3
 _SETTLED = 1e-6  # change in the reported log-likelihood, at which widening ends
@@ -56,29 +59,47 @@ class Search:
 
         return loss
 
-    def descend(
-        self, likelihood: Likelihood, u: Floats, tolerance: float = 1e-10, start: Floats | None = None
-    ) -> Minimum:
-        return minimise(self.objective(likelihood), u, self.box.low, self.box.high, tolerance, start)
+    def descend(self, likelihood: Likelihood, u: Floats, start: Floats | None = None, gain: float = _FINE) -> Minimum:
+        return minimise(self.objective(likelihood), u, self.box.low, self.box.high, gain, start)
 
     def is_moderate(self, u: Floats) -> bool:
         mean = mean_and_variance(self.model, variable(self.model.observed))(self.theta(u))[0]
         return mean < 3 * self.series.counts.max() + 3
 
-    def explore(self, first: Floats | None, count: int) -> tuple[list[Minimum], Floats]:
+    def explore(self, first: Floats | None, count: int, faces: int) -> tuple[list[Minimum], Floats]:
         """The distinct maxima found with the start's law held still, the best first; and a safe point."""
         points = plausible(self.box, self.series, self.fixed, 5 * count)
         anchor = points[0] if first is None else first
         rough = self.likelihood(anchor).frozen(self.theta(anchor))
         value = self.objective(rough, slopes=False)
         starts = ([] if first is None else [first]) + best_spread(points, lambda u: value(u)[0], count)
-        found = sorted((self.descend(rough, u, _ROUGH) for u in starts), key=lambda minimum: minimum.value)
-        if not found[0].value < math.inf:
-            raise DataError("the model gives this series probability 0 at every parameter value tried")
-        if not is_observed(self.model):
-            found += [self.descend(rough, u, _ROUGH) for u in near_faces(self.box, found[0].u)]
+        found: list[Minimum] = []
+
+        def visit(points: list[Floats]) -> None:
+            for u in points:
+                known = [minimum.value for minimum in found]
+                found.append(minimise(self.objective(rough), u, self.box.low, self.box.high, _ROUGH, known=known))
             found.sort(key=lambda minimum: minimum.value)
-        return [m for i, m in enumerate(found) if not i or 0.01 < m.value - found[i - 1].value < math.inf], anchor
+
+        visit(starts)
+        if not found[0].value < math.inf:
+            raise DataError(self.impossibility(anchor))
+        visit(near_faces(self.box, found[0].u)[:faces])
+        return [m for i, m in enumerate(found) if not i or SAME < m.value - found[i - 1].value < math.inf], anchor
+
+    def impossibility(self, u: Floats) -> str:
+        """Names the first value that cannot follow the ones before it."""
+        counts, theta = self.series.counts, self.theta(u)
+
+        def is_impossible(last: int) -> bool:
+            head = counts[: last + 1]
+            is_informative = bool((head[self.model.lag * self.conditional :] >= 0).any())
+            return is_informative and settled(self.model, head, theta, self.conditional, 1.0)[0][0] == -math.inf
+
+        words = "the model gives this series probability 0 at every parameter value tried"
+        if (first := bisect_left(range(len(counts)), True, key=is_impossible)) < len(counts):
+            words += f": it rules out the {counts[first]} at {self.series.where(first)}"
+        return words
 
     def polish(self, rough: Minimum, anchor: Floats) -> tuple[Minimum, Likelihood]:
         u = rough.u
@@ -89,19 +110,27 @@ class Search:
         likelihood = self.likelihood(u)
         return self.descend(likelihood, u, start=rough.hessian if u is rough.u else None), likelihood
 
-    def run(self, start: Floats | None, starts: int | None) -> tuple[Minimum, Likelihood, list[float]]:
+    def run(self, start: Start | None, starts: int | None) -> tuple[Minimum, Likelihood, list[float]]:
         is_plain = is_observed(self.model)
         # With one parameter for the mean and one for each lag, the Yule–Walker estimate is near the only maximum.
         is_regression = is_plain and len(self.free) <= max(2, 1 + len(compiled_plan(self.model, True).plan.state))
-        first = moment_start(self.box, self.free, self.series, self.fixed) if start is None else None
-        first = first if start is None else self.box.coordinates(start, self.fixed, 0.01)
-        if first is not None and (start is not None or (is_regression and starts is None)):
-            likelihood = self.likelihood(first)
-            best = self.descend(likelihood, first)
-            if best.converged and (start is not None or not boundary_of(self.box, best.u, self.theta(best.u))[2]):
+        first: Floats | None
+        if start is not None:
+            likelihood = self.likelihood(first := self.box.coordinates(start.theta, self.fixed, 0.01))
+            if (best := self.descend(likelihood, first, start.curvature, _REFIT)).converged:
                 return best, likelihood, [-best.value]
-        count = starts or (len(self.free) if is_plain else 3 * len(self.free))
-        maxima, anchor = self.explore(first, count)
+        else:
+            first = moment_start(self.box, self.free, self.series, self.fixed)
+            if first is not None and is_regression and starts is None:
+                best = self.descend(likelihood := self.likelihood(first), first)
+                if best.converged and not boundary_of(self.box, best.u, self.theta(best.u))[2]:
+                    return best, likelihood, [-best.value]
+        faces = 0 if is_plain else 2 * len(self.free)
+        count = len(self.free) if is_plain else 3 * len(self.free)
+        if starts is not None:
+            faces = min(faces, starts // 3)
+            count = starts - faces
+        maxima, anchor = self.explore(first, count, faces)
         rivals = [m for m in maxima[: max(_FEWEST_RIVALS, count // 4)] if m.value < maxima[0].value + _RIVAL]
         polished = sorted((self.polish(m, anchor) for m in rivals), key=lambda pair: pair[0].value)
         return *polished[0], [-m.value for m in (*(pair[0] for pair in polished), *maxima[len(rivals) :])]
@@ -133,7 +162,7 @@ def fit_likelihood(
     free: tuple[str, ...],
     fixed: Floats,
     conditional: bool,
-    start: Floats | None = None,
+    start: Start | None = None,
     starts: int | None = None,
 ) -> Estimate:
     search = Search(model, series, free, fixed, conditional)
@@ -161,7 +190,8 @@ def fit_likelihood(
         inverse, open_ones, found = inverse_information(model, information, directions)
         return without(model, directions @ inverse @ directions.T, names | open_ones), found
 
-    return Estimate(theta, flags, covariance, value, {"maxima": maxima, **details}, directions if held.any() else None)
+    details, curvature = {"maxima": maxima, **details}, None if flags else best.hessian
+    return Estimate(theta, flags, covariance, value, details, directions if held.any() else None, curvature)
 
 
 def _on_boundary(

@@ -8,7 +8,7 @@ from typing import Any
 
 from derivations.errors import ParameterError, SymcountError
 from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.estimation.fit import Fit, fit
 from numeric.reports import Report, text_table
 from numeric.series import as_series
@@ -44,7 +44,7 @@ class Comparison(Report):
 
 
 def compare(
-    models: Sequence[Model | str | Fit] | Mapping[str, Model | str | Fit], x: Any = None, fixed: Any = None
+    models: Sequence[Source | Fit] | Mapping[str, Source | Fit], x: Any = None, fixed: Any = None
 ) -> Comparison:
     """Fit each model to `x` by full maximum likelihood, and rank them.
 

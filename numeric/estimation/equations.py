@@ -131,7 +131,7 @@ class Equations:
 
     def require_moments(self, theta: Floats) -> None:
         """The central limit theorem for the sample means needs their variances."""
-        if self.model.support.ceiling(self.model.observed) is not None:
+        if region_of(self.model).is_bounded:
             return
         if broken := _squares(self.model, tuple(m for m in self.means if not m.is_event)).failing(theta):
             order = 2 * max(sum(k for _, k in mean.factors) for mean in self.means if not mean.is_event)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class Estimate:
     loglik: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
     directions: Floats | None = None  # in which the estimate is free to move, if a boundary holds it in others
+    curvature: Floats | None = None  # of a log-likelihood at a clean maximum, in the box's coordinates
+
+
+class Start(NamedTuple):
+    """For the refit of a series that was simulated here."""
+
+    theta: Floats
+    curvature: Floats | None = None
 
 
 def refused(size: int, reason: str) -> tuple[Floats, Flags]:

@@ -15,7 +15,7 @@ from numeric.estimation.by_likelihood import fit_likelihood
 from numeric.estimation.by_moments import fit_moments, nearest_admissible
 from numeric.estimation.by_prediction import fit_predictions
 from numeric.estimation.equations import Equations, equations_for, regression
-from numeric.estimation.estimate import Estimate
+from numeric.estimation.estimate import Estimate, Start
 from numeric.floats import Floats
 from numeric.region import named_values, region_of, split
 from numeric.series import Series
@@ -54,7 +54,7 @@ class Estimator:
             return None
         return equations_for(self.model, self.method, self.free, self.values, self.moments)
 
-    def estimate(self, series: Series, start: Floats | None = None) -> Estimate:
+    def estimate(self, series: Series, start: Start | None = None) -> Estimate:
         """With a `start`, a search goes from there alone."""
         model = self.model
         series.check_bound(region_of(model).ceiling(self.values))
@@ -66,7 +66,7 @@ class Estimator:
         require_specified(model)
         series.check_variation(model.lag + len(self.free) + 1)
         if self.method == "cls":
-            return fit_predictions(model, series, self.free, self.values, start)
+            return fit_predictions(model, series, self.free, self.values, None if start is None else start.theta)
         return fit_likelihood(model, series, self.free, self.values, self.method == "cml", start, self.starts)
 
     def admissible(self, series: Series, estimate: Estimate) -> Floats:

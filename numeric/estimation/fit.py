@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from derivations.errors import ParameterError, SymcountError
-from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
 from numeric.estimation.bootstrap import Bootstrap
-from numeric.estimation.estimate import Flags, without
+from numeric.estimation.estimate import Flags, Start, without
 from numeric.estimation.estimator import METHODS, Estimator
 from numeric.floats import Floats
 from numeric.forecasts import Forecast, check_level, forecast
@@ -175,7 +174,8 @@ class Fit(Report):
 
     def bootstrap(self, replications: int = 500, *, level: float = 0.95, seed: Any = 0) -> Bootstrap:
         """Refit series simulated at the estimate."""
-        return Bootstrap(self.estimator, self.series, self._theta, replications, level, seed)
+        start = Start(self._theta, self.estimate.curvature)
+        return Bootstrap(self.estimator, self.series, start, replications, level, seed)
 
     @cached_property
     def residuals(self) -> Any:
@@ -236,7 +236,7 @@ class Fit(Report):
 
 
 def fit(
-    model: Model | str,
+    model: Source,
     x: Any,
     method: str = "ml",
     fixed: Any = None,
@@ -259,7 +259,7 @@ def fit(
 
 
 def gof(
-    model: Model | str,
+    model: Source,
     x: Any,
     known: Any = None,
     method: str = "ml",

@@ -6,16 +6,17 @@ times the evaluations on these small, badly scaled problems.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv
 
 from numeric.floats import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats]]
+SAME = 0.01  # values closer than this count as one minimum
 _MOST_STEPS = 400
 _LONGEST_STEP = 1.0
 
@@ -43,48 +44,108 @@ def hessian(objective: Objective, u: Floats, low: Floats, high: Floats, gradient
 
 
 def _positive(matrix: Floats) -> Floats:
+    if _is_positive(matrix):
+        return matrix
     if not np.isfinite(matrix).all():
         return np.eye(len(matrix))
-    if dposv(matrix, matrix[0])[2] == 0:
-        return matrix
     scale = np.sqrt(np.abs(np.diag(matrix)) + 1e-3)
     values, vectors = np.linalg.eigh(matrix / np.outer(scale, scale))
     return (vectors * np.maximum(np.abs(values), 1e-6)) @ vectors.T * np.outer(scale, scale)
 
 
-def _direction(matrix: Floats, gradient: Floats, at_low: NDArray[np.bool_], at_high: NDArray[np.bool_]) -> Floats:
-    if not (at_low.any() or at_high.any()):
-        return dposv(matrix, -gradient)[1]
-    free = ~((at_low & (gradient >= 0)) | (at_high & (gradient <= 0)))
-    direction = np.zeros(len(gradient))
-    while free.any():
-        direction[free] = dposv(matrix[free][:, free], -gradient[free])[1]
-        blocked = (at_low & (direction < 0)) | (at_high & (direction > 0))
-        if not blocked.any():
+@njit(cache=True, error_model="numpy")
+def _solved(matrix: Floats, right: Floats, free: NDArray[np.bool_]) -> Floats:
+    """The solution in the free coordinates, and 0 in the others; nan unless their block is positive definite."""
+    work, x = matrix.copy(), np.zeros(len(right))
+    for i in range(len(x)):
+        x[i] = right[i] if free[i] else 0.0
+    for i in range(len(x)):
+        for j in range(len(x) if free[i] else 0):
+            if j != i and free[j]:
+                share = work[j, i] / work[i, i]
+                x[j] -= share * x[i]
+                for k in range(i, len(x)):
+                    work[j, k] -= share * work[i, k]
+    for i in range(len(x)):
+        if free[i]:
+            x[i] = x[i] / work[i, i] if 0 < work[i, i] < np.inf else np.nan
+    return x
+
+
+@njit(cache=True)
+def _is_positive(matrix: Floats) -> bool:
+    return bool(np.isfinite(_solved(matrix, matrix[0], np.ones(len(matrix), np.bool_)).sum()))
+
+
+@njit(cache=True)
+def _direction(matrix: Floats, gradient: Floats, u: Floats, low: Floats, high: Floats) -> tuple[Floats, float, float]:
+    """Newton's step in the coordinates that no bound blocks, the gain that its slope promises, and its length."""
+    direction, free = -gradient, np.ones(len(u), np.bool_)
+    for turn in range(len(u) + 2):
+        is_blocked = False
+        for i in range(len(u)):
+            if (u[i] <= low[i] + 1e-11 and direction[i] <= 0) or (u[i] >= high[i] - 1e-11 and direction[i] >= 0):
+                is_blocked, free[i] = is_blocked or free[i], False
+        if turn and not is_blocked:
             break
-        free, direction[:] = free & ~blocked, 0.0
-    return direction
+        direction = _solved(matrix, -gradient, free)
+    gain = length = 0.0
+    for i in range(len(u)):
+        gain, length = gain - gradient[i] * direction[i], max(length, abs(direction[i]))
+    return direction, gain, length
+
+
+@njit(cache=True)
+def _moved(
+    u: Floats, direction: Floats, share: float, gradient: Floats, low: Floats, high: Floats
+) -> tuple[Floats, float]:
+    """The point so far along, kept in the box, and the change that the gradient predicts."""
+    trial, change = u.copy(), 0.0
+    for i in range(len(u)):
+        trial[i] = min(max(u[i] + share * direction[i], low[i]), high[i])
+        change += gradient[i] * (trial[i] - u[i])
+    return trial, change
+
+
+@njit(cache=True, error_model="numpy")
+def _updated(matrix: Floats, step: Floats, change: Floats) -> Floats:
+    """The BFGS update, with Powell's damping to keep the matrix positive."""
+    result, expected, curvature, seen = matrix.copy(), np.zeros(len(step)), 0.0, 0.0
+    for i in range(len(step)):
+        for j in range(len(step)):
+            expected[i] += matrix[i, j] * step[j]
+        curvature, seen = curvature + step[i] * expected[i], seen + step[i] * change[i]
+    share = 0.8 * curvature / (curvature - seen) if seen < 0.2 * curvature else 1.0
+    change, seen = share * change + (1 - share) * expected, max(seen, 0.2 * curvature)
+    for i in range(len(step) if curvature > 0 else 0):
+        for j in range(len(step)):
+            result[i, j] += change[i] * change[j] / seen - expected[i] * expected[j] / curvature
+    return result
 
 
 def minimise(
-    objective: Objective, u: Floats, low: Floats, high: Floats, tolerance: float = 1e-11, start: Floats | None = None
-) -> Minimum:
-    """Stops once the predicted gain is below `tolerance`; after a long way, only if a fresh Hessian agrees."""
+    objective: Objective, u: Floats, low: Floats, high: Floats, tolerance: float = 1e-11, start: Floats | None = None,
+    known: Sequence[float] = (),
+) -> Minimum:  # fmt: skip
+    """Stops once the predicted gain is below `tolerance`; after a long way, only if a fresh Hessian agrees.
+
+    It gives up, unconverged, when it is about to find one of the `known` minimum values again.
+    """
     value, gradient = objective(u)
     if not value < np.inf:
         return Minimum(u, np.inf, np.eye(len(u)), False)
     matrix = _positive(hessian(objective, u, low, high, gradient)) if start is None else start
     age, measured_at = int(start is not None), value
     for _ in range(_MOST_STEPS):
-        direction = _direction(matrix, gradient, u <= low + 1e-11, u >= high - 1e-11)
-        gain = -float(gradient @ direction)
+        direction, gain, longest = _direction(matrix, gradient, u, low, high)
         found = None
+        if gain < SAME and any(abs(value - gain / 2 - other) < SAME / 3 for other in known):
+            break
         if gain > tolerance:
-            length = min(1.0, _LONGEST_STEP / np.abs(direction).max())
+            length = min(1.0, _LONGEST_STEP / longest)
             for _ in range(30):
-                trial = np.minimum(np.maximum(u + length * direction, low), high)
+                trial, slope = _moved(u, direction, length, gradient, low, high)
                 new_value, new_gradient = objective(trial)
-                slope = float(gradient @ (trial - u))
                 # Near the end the gain is below the value's rounding, and the gradient alone guides.
                 if new_value <= value + 1e-4 * min(slope, 0.0) + 4e-15 * abs(value) * (gain < 1e-6):
                     found = trial
@@ -97,13 +158,6 @@ def minimise(
                 return Minimum(u, value, matrix, gain < 1e-3)
             matrix, age, measured_at = _positive(hessian(objective, u, low, high, gradient)), 0, value
             continue
-        step, change = found - u, new_gradient - gradient
-        expected = matrix @ step
-        curvature, seen = float(step @ expected), float(step @ change)
-        if seen < 0.2 * curvature:  # Powell's damping keeps the matrix positive
-            share = 0.8 * curvature / (curvature - seen)
-            change, seen = share * change + (1 - share) * expected, 0.2 * curvature
-        if curvature > 0:
-            matrix = _positive(matrix + change[:, None] * (change / seen) - expected[:, None] * (expected / curvature))
+        matrix = _positive(_updated(matrix, found - u, new_gradient - gradient))
         u, value, gradient, age = found, new_value, new_gradient, age + 1
     return Minimum(u, value, matrix, False)

@@ -18,6 +18,7 @@ from derivations.markov.statistics import Mean
 from derivations.model import Model
 from numeric.chain.longrun import window_of
 from numeric.estimation.equations import sample_means
+from numeric.estimation.estimate import Start
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats, Integers, fast
 from numeric.likelihood import settled
@@ -162,7 +163,7 @@ def _bootstrapped(
     for batch in simulated_like(estimator.model, theta, series, _REFITS, np.random.default_rng(0)):
         for path in map(Series, batch):
             with suppress(SymcountError):  # counted below
-                refit = estimator.admissible(path, estimator.estimate(path, theta))
+                refit = estimator.admissible(path, estimator.estimate(path, Start(theta)))
                 found.append(_sample_index(name, path.counts) - _model_index(name, estimator.model, refit))
     if len(found) < _REFITS / 2:
         raise UnsupportedError(f"the index of {name} needs a bootstrap here, and most of its refits fail")

@@ -9,16 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from derivations.errors import ParameterError, UnsupportedError
-from derivations.language.variables import variable
 from derivations.model import Model
 from numeric.chain.chain import Chain, converged, shape_of, truncations
 from numeric.chain.determined import determined_of
 from numeric.chain.layout import Truncation, compiled_plan
-from numeric.chain.longrun import Window, long_run, weigh, window_of
+from numeric.chain.longrun import Window, long_run, totals, window_of
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats
 from numeric.marginals import lagged_by_formula, marginal, trimmed
-from numeric.moments import mean_and_variance
 from numeric.region import box_of
 from numeric.testing.cells import Cells
 from numeric.testing.information import exact_information, simulated_information
@@ -76,7 +74,7 @@ def fluctuation(
         means, specified = means[:size], joint[:size, :size]
         if not is_estimated:
             return Fluctuation(means, specified, specified, np.zeros((size, 0)))
-        slopes = np.array([weigh(chain, chain.with_slopes, w, derive=True)[1:].sum(axis=1) for w in own]) @ directions
+        slopes = totals(chain, chain.with_slopes, own, derive=True)[1:].T @ directions
         if equations and derived:
             joint[size:, size:] = derived[1]  # exact, where a heavy tail would make the chain's slow to settle
             moved = np.hstack([np.eye(size), -slopes @ equations.influence(theta, *derived)])
@@ -90,7 +88,7 @@ def fluctuation(
     first = next(truncations(model, theta, least))
     narrowest = Chain(shape_of(model, theta, first), theta, is_estimated)
     # A chain that has the derived mean and variance has lost nothing, which saves the comparison with a wider one.
-    if (error := math.inf if first.grids else _moment_error(model, narrowest)) <= tolerance / 1000:
+    if (error := math.inf if first.grids else narrowest.moment_error) <= tolerance / 1000:
         return replace(on(narrowest), cap=first.cap, error=error)
 
     def compute(cut: Truncation) -> Fluctuation:
@@ -102,14 +100,6 @@ def fluctuation(
 
     found, cap, error = converged(model, theta, compute, scaled, least, tolerance)
     return replace(found, cap=cap, error=error)
-
-
-def _moment_error(model: Model, chain: Chain) -> float:
-    mean, variance = mean_and_variance(model, variable(model.observed))(chain.theta)
-    if not 0 < variance < math.inf:
-        return math.inf
-    scores = (chain.observed - mean) / math.sqrt(variance)
-    return float(abs(chain.stationary @ scores) + abs(chain.stationary @ scores**2 - 1))
 
 
 def _inverse(information: Floats) -> Floats:

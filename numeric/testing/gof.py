@@ -12,7 +12,8 @@ import numpy as np
 from derivations.errors import LimitError, ParameterError, SymcountError, UnsupportedError
 from derivations.markov.step import markov_step
 from derivations.model import Model
-from derivations.source import as_model
+from derivations.source import Source, as_model
+from numeric.estimation.estimate import Start
 from numeric.estimation.estimator import Estimator
 from numeric.floats import Floats, Integers
 from numeric.forecasts import check_level
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from numeric.estimation.fit import Fit
 
 CALIBRATIONS = ("auto", "asymptotic", "confidence-set", "bootstrap")
-# The change on widening a truncation. The error left is far smaller, and a fifth of it even under a power-law tail.
 _FINE = 1e-6  # change on widening a truncation; the error left is far smaller, unless the tail is heavy
 _ROUGH = 0.03  # the same, for the law at the edge of a confidence set
 # The most replications, and how many as extreme as the data end the simulation early.
@@ -188,10 +188,11 @@ class GofTest(Report):
             hits = (divergence(table, self.expected, self._index) >= self.statistic * (1 - 1e-12) for table in tables)
             return calibration.bootstrap_pvalue((hit for batch in hits for hit in batch.tolist()), enough)
         own = calibration.surprise(model, self._theta, self.statistic, len(self._cells))
+        start = Start(self._theta, self.fit.estimate.curvature)
 
         def is_as_extreme(series: Series) -> bool | None:
             try:
-                theta = estimator.admissible(series, estimator.estimate(series, self._theta))
+                theta = estimator.admissible(series, estimator.estimate(series, start))
                 cells, _, _, statistic = self._table(series, theta, math.inf)
             except SymcountError:
                 return None
@@ -254,7 +255,7 @@ class GofTest(Report):
 
 
 def gof_null(
-    model: Model | str,
+    model: Source,
     params: Any,
     cells: Any = (0, 5),
     estimator: str | None = None,
