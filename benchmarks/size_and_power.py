@@ -21,24 +21,24 @@ Params = dict[str, float]
 
 # For each model: weak dependence, strong dependence, and the replications for each estimator, fewer where it is costly.
 FAMILIES: dict[str, tuple[Params, Params, dict[str, int]]] = {
-    "inar1": ({"alpha": 0.3, "lam": 2.1}, {"alpha": 0.75, "lam": 0.75}, {"yw": FULL, "ml": 1000}),
+    "inar1": ({"alpha": 0.3, "lam": 2.1}, {"alpha": 0.75, "lam": 0.75}, {"yw": FULL, "ml": FULL}),
     "binomial-ar1": ({"n": 10, "pi": 0.3, "rho": 0.3}, {"n": 10, "pi": 0.3, "rho": 0.75}, {"yw": FULL}),
-    "inarch1": ({"alpha": 0.3, "beta": 2.1}, {"alpha": 0.75, "beta": 0.75}, {"yw": 2000}),
-    "inar1-geometric": ({"alpha": 0.3, "pi": 0.3}, {"alpha": 0.75, "pi": 0.3}, {"yw": 2000}),
-    "inar1-nb-marginal": ({"alpha": 0.3, "r": 2, "pi": 0.4}, {"alpha": 0.75, "r": 2, "pi": 0.4}, {"yw": 1000}),
-    "ndarma(p=1, q=0)": ({"phi1": 0.3, "mu": 2.5}, {"phi1": 0.75, "mu": 2.5}, {"yw": 2000}),
+    "inarch1": ({"alpha": 0.3, "beta": 2.1}, {"alpha": 0.75, "beta": 0.75}, {"yw": FULL}),
+    "inar1-geometric": ({"alpha": 0.3, "pi": 0.3}, {"alpha": 0.75, "pi": 0.3}, {"yw": FULL}),
+    "inar1-nb-marginal": ({"alpha": 0.3, "r": 2, "pi": 0.4}, {"alpha": 0.75, "r": 2, "pi": 0.4}, {"yw": FULL}),
+    "ndarma(p=1, q=0)": ({"phi1": 0.3, "mu": 2.5}, {"phi1": 0.75, "mu": 2.5}, {"yw": FULL}),
     "hmm2": (
         {"g01": 0.25, "g10": 0.35, "l0": 1, "l1": 5},
         {"g01": 0.07, "g10": 0.1, "l0": 1, "l1": 5},
-        {"ml": 200},
+        {"ml": FULL},
     ),
-    "inar2-coupled": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.35, "lam": 0.4}, {"yw": 200}),
-    "inar2-independent": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.25, "lam": 0.6}, {"yw": 100}),
-    "ndarma11": ({"phi1": 0.2, "psi1": 0.15, "mu": 1.5}, {"phi1": 0.7, "psi1": 0.1, "mu": 1.5}, {"ml": 25}),
+    "inar2-coupled": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.35, "lam": 0.4}, {"yw": 1500}),
+    "inar2-independent": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.25, "lam": 0.6}, {"yw": 1000}),
+    "ndarma11": ({"phi1": 0.2, "psi1": 0.15, "mu": 1.5}, {"phi1": 0.7, "psi1": 0.1, "mu": 1.5}, {"ml": 500}),
     "bilinear": (
         {"a": 0.2, "b": 0.1, "theta": 0.5, "delta": 0.2, "mu": 0.9},
         {"a": 0.6, "b": 0.1, "theta": 0.8, "delta": 0.2, "mu": 0.5},
-        {"ml": 50},
+        {"ml": 600},
     ),
 }
 HARDEST = ({"alpha": 0.9, "lam": 0.3}, {"alpha": 0.9, "lam": 1})
@@ -73,7 +73,7 @@ def settings() -> Iterator[Setting]:
             yield Setting("Hardest setting", "inar1", params, 100, method, FULL)
     for model, params in ALTERNATIVES:
         for length in LENGTHS[:2]:
-            yield Setting("Power", model, params, length, "yw", 1000, {"fitted": "inar1"})
+            yield Setting("Power", model, params, length, "yw", FULL, {"fitted": "inar1"})
     for table in ("Specified", "Estimated"):
         for model, (*points, estimators) in FAMILIES.items():
             for method, count in ({"specified": FULL} if table == "Specified" else estimators).items():
