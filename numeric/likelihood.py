@@ -123,9 +123,8 @@ class Likelihood:
                     return -math.inf, gradient
                 value += part.sign * found.value
                 if found.gradient is not None:
-                    gradient += part.sign * (
-                        found.gradient if moves is None else found.gradient + moves @ found.start_visits
-                    )
+                    own = found.gradient if moves is None else found.gradient + moves @ found.start_visits
+                    gradient = gradient + own if part.sign > 0 else gradient - own
         return value, gradient
 
 

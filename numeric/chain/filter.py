@@ -51,10 +51,9 @@ class Filter:
         self.counts, self.first, self.cut, self.start_count = counts, first, cut, len(start)
         plan, length = self.compiled.plan, len(counts) - first
         windows = np.empty((length + 1, plan.window + bool(self.determined)), np.int64)
+        padded = np.concatenate([np.full(plan.window, -2), counts])
         for lag in range(plan.window):
-            windows[:, lag] = np.concatenate([np.full(plan.window, -2), counts])[plan.window + first - 1 - lag :][
-                : length + 1
-            ]
+            windows[:, lag] = padded[plan.window + first - 1 - lag : len(padded) - lag]
         if self.determined:
             windows[:, -1] = np.arange(length + 1)
         nodes, self.node = distinct(windows)
@@ -139,7 +138,7 @@ class Filter:
         chances, kept = weights[-1][self.final], None
         if self.is_direct and not keep and len(chances) == len(self.edges):
             uses, visits = self.taken, _ONE
-            value = float(uses @ chances + start[0])
+            value = float(uses.dot(chances) + start[0])
         else:
             links = self.links
             if not keep:

@@ -26,6 +26,7 @@ _REFIT = 1e-7  # the same for a bootstrap's refit, which is then within 0.0003 s
 _FINE = 1e-10  # and for an estimate
 _RIVAL = 2.0  # log-likelihood below the best, within which a maximum may still win once the start is exact
 _FEWEST_RIVALS = 3
+_MANY = 6  # parameters, from which measuring the curvature at a rough start costs more than it saves
 _SETTLED = 1e-6  # change in the reported log-likelihood, at which widening ends
 _HARMLESS = 1e-3  # truncation error in a search; what it costs at the maximum is of the order of its square
 
@@ -55,7 +56,7 @@ class Search:
                 return math.inf, np.zeros(len(u))
             if not math.isfinite(sum(gradient.tolist()) + sum(jacobian.ravel().tolist())):
                 return math.inf, np.zeros(len(u))
-            return -value, -gradient @ jacobian
+            return -value, -gradient.dot(jacobian)
 
         return loss
 
@@ -65,6 +66,11 @@ class Search:
     def is_moderate(self, u: Floats) -> bool:
         mean = mean_and_variance(self.model, variable(self.model.observed))(self.theta(u))[0]
         return mean < 3 * self.series.counts.max() + 3
+
+    def guessed_curvature(self, u: Floats) -> Floats:
+        """As if each coordinate were a probability, or the logarithm of a mean, that a part of the data measures."""
+        each = np.where(self.box.is_wide, np.exp(np.abs(u)) / 3, 0.25 / (u * (1 - u)).clip(0.01))
+        return np.diag(len(self.series) * each)
 
     def explore(self, first: Floats | None, count: int, faces: int) -> tuple[list[Minimum], Floats]:
         """The distinct maxima found with the start's law held still, the best first; and a safe point."""
@@ -78,7 +84,8 @@ class Search:
         def visit(points: list[Floats]) -> None:
             for u in points:
                 known = [minimum.value for minimum in found]
-                found.append(minimise(self.objective(rough), u, self.box.low, self.box.high, _ROUGH, known=known))
+                guess = self.guessed_curvature(u) if len(u) >= _MANY else None
+                found.append(minimise(self.objective(rough), u, self.box.low, self.box.high, _ROUGH, guess, known))
             found.sort(key=lambda minimum: minimum.value)
 
         visit(starts)

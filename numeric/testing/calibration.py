@@ -69,7 +69,7 @@ def more_persistent(model: Model, theta: Floats, covariance: Floats) -> Floats:
 
 
 def simulated_like(
-    model: Model, theta: Floats, series: Series, count: int, generator: np.random.Generator, batch: int = 250
+    model: Model, theta: Floats, series: Series, count: int, generator: np.random.Generator, batch: int = 1000
 ) -> Iterator[Integers]:
     """Batches of series from the model, with the missing values of this one."""
     batch = max(1, min(batch, 10**6 // len(series)))
