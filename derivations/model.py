@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import os
 import re
+import textwrap
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache, wraps
 from pathlib import Path
@@ -99,7 +100,9 @@ class Model:
         for law, place in self.lowered.defined_laws:
             from derivations.evaluation.points import check_probabilities  # most models never need it
 
-            check_probabilities(law, place, total_mass_is_one(law))
+            bound = (pair for draw in self.draws if draw.law is law for pair in zip(law.parameters, draw.arguments))
+            counts = {symbol for symbol, argument in bound if self.support.is_integer(Ratio.of(argument))}
+            check_probabilities(law, place, total_mass_is_one(law), counts)
 
     @cached_property
     def facts(self) -> Facts:
@@ -136,7 +139,7 @@ class Model:
         return f"Model({self.text!r})"
 
     def __str__(self) -> str:
-        return self.text.strip()
+        return textwrap.dedent(self.text).strip()
 
     def _repr_html_(self) -> str:
         region = ", ".join(map(str, self.region))

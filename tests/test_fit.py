@@ -218,3 +218,8 @@ def test_a_compound_of_a_law_with_no_mass_at_zero():
 def test_an_impossible_value_is_named(method):
     with pytest.raises(sc.DataError, match="rules out the 3 at position 7"):
         sc.fit("X[t] = thin(a, X[t-1]) + Bernoulli(p)", [1, 0, 1, 2, 1, 0, 3, 2, 1, 0], method)
+
+
+def test_intervals_that_leave_the_region_are_pointed_out():
+    assert "for a reach outside" in str(sc.fit("X[t] = thin(a, X[t-1]) + Poisson(m)", sc.dataset("discoveries")[:40]))
+    assert "reach outside" not in str(sc.fit("inar1", sc.dataset("strikes")))

@@ -137,3 +137,8 @@ def test_a_pmf_may_have_a_pole_below_its_range():
 def test_a_law_with_negative_probabilities_in_its_range_is_refused(law):
     with pytest.raises(sc.LanguageError, match="are negative for the value"):
         sc.Model(f"{law}; X[t] = thin(a, X[t-1]) + H(u, v)")
+
+
+def test_an_operator_needs_no_range_for_its_count():
+    operator = "pgf keep(z | a, N) = (1 - a + a*z/(2 - z))^N, 0 <= a <= 1"
+    assert sc.verify(f"{operator}; X[t] = keep(a, X[t-1]) + Poisson(m)", "E(X[t]) = m/(1 - 2*a)").status == "proved"

@@ -89,10 +89,14 @@ def _towards_boundary(condition: Condition, point: Point, symbol: sp.Symbol, gen
     return (fmpq(1, 10 ** generator.randint(0, 9)) - constant) / slope if slope else None
 
 
-def check_probabilities(law: Law, place: Place, adds_up: bool) -> None:
-    """Refuse a user's law that is none somewhere in its stated range. `adds_up` if its total is known to be 1."""
+def check_probabilities(law: Law, place: Place, adds_up: bool, counts: Collection[sp.Symbol]) -> None:
+    """Refuse a user's law that is none somewhere in its stated range.
+
+    `adds_up` if its total is known to be 1; `counts` are the parameters for which the model passes whole numbers.
+    """
     conditions = [Condition(Ratio.of(demand.value), demand.kind == "positive") for demand in law.demands]
     whole = {symbol for demand in law.demands if demand.kind == "count" for symbol in demand.value.free_symbols}
+    whole.update(counts)
     formula = Program([*law.parameters, ARGUMENT, VALUE], [law.pgf if law.pmf is None else law.pmf]).on(BALLS)
 
     def masses(point: Point) -> list[arb]:

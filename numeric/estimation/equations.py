@@ -94,7 +94,7 @@ class Equations:
     def formulas(self) -> list[str]:
         derived = (derive(self.model, query) for query in self.queries)
         return [text(c) for _, c in self.terms] + [
-            text(f.result) if not f.definitions else "(see derive)" for f in derived
+            text(f.result) if not f.definitions else "a long formula, which derive prints" for f in derived
         ]
 
     def sample(self, counts: Integers) -> tuple[Floats, Floats | None]:

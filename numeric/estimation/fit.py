@@ -18,7 +18,7 @@ from numeric.estimation.estimator import METHODS, Estimator
 from numeric.floats import Floats
 from numeric.forecasts import Forecast, check_level, forecast
 from numeric.likelihood import loglik
-from numeric.region import as_params
+from numeric.region import as_params, region_of
 from numeric.reports import Report, cell, text_table
 from numeric.series import Series, as_series
 from numeric.simulation import whole_number
@@ -213,6 +213,13 @@ class Fit(Report):
         estimates, errors = [self.params[name] for name in names], [self.se.get(name) for name in names]
         return {"parameter": names, "estimate": estimates, "se": errors, "lower 95%": lower, "upper 95%": upper}
 
+    def _overreaching(self) -> list[str]:
+        def is_outside(name: str, end: float) -> bool:
+            return bool(region_of(self.model).violated(np.array([*(self.params | {name: end}).values()], float)))
+
+        intervals = self.conf_int().items()
+        return [name for name, ends in intervals if any(end == end and is_outside(name, end) for end in ends)]
+
     def summary(self) -> str:
         how = f"Fitted by {METHODS[self.method]} to" if self.estimator.free else "Specified in full, for"
         missing = f", with {len(self.series) - self.nobs} missing" if self.series.has_gaps else ""
@@ -222,6 +229,8 @@ class Fit(Report):
             lines += [text_table(table | {"sample": [e["sample"] for e in equations]}), ""]
         columns = self.columns()
         lines.append(text_table(columns | {"se": ["fixed" if se is None else se for se in columns["se"]]}))
+        if names := self._overreaching():
+            lines.append(f"  the intervals are symmetric, and for {', '.join(names)} reach outside the region")
         kind = "conditional log-likelihood" if self.method == "cml" else "log-likelihood"
         if not self._loglik[1]:
             lines.append(f"  {kind} {self.loglik:.4f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}")
