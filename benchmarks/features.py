@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from speed import shown
+from timing import shown
 
 # Not in the catalogue, and not used for tuning.
 MODEL = "X[t] = nbthin(alpha, X[t-1]) + ZeroInflated(omega, Poisson(lam))"

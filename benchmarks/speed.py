@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import yardsticks
 from sympy.core.cache import clear_cache
-from yardsticks import cpu_seconds
+from timing import cpu_seconds, shown
 
 import symcount as sc
 
@@ -147,10 +147,6 @@ def start():
     yield "symcount --help", process("-m", "symcount", "--help"), None, "", None
     gof = process("-m", "symcount", "gof", INAR1, "strikes", "--method", "yw")
     yield "symcount gof, whole process", gof, 1.5 * imports, "1.5 × importing SymPy, scipy.stats and pandas", 1
-
-
-def shown(seconds):
-    return "" if seconds is None else f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
 
 
 if __name__ == "__main__":

@@ -1,28 +1,8 @@
-"""What a careful user would write with NumPy, SciPy and SymPy alone, and a CPU timer."""
-
-import time
-from statistics import median
+"""What a careful user would write with NumPy, SciPy and SymPy alone."""
 
 import numpy as np
 import sympy as sp
 from scipy import optimize, stats
-
-
-def cpu_seconds(job, repeats=5, warm=True):
-    """The median over repeats; a fast job is run many times in each."""
-    began = time.process_time()
-    if warm:
-        job()
-        began = time.process_time()
-        job()
-    loops = max(1, int(0.05 / max(time.process_time() - began, 1e-5))) if warm else 1
-    times = []
-    for _ in range(repeats):
-        began = time.process_time()
-        for _ in range(loops):
-            job()
-        times.append((time.process_time() - began) / loops)
-    return median(times)
 
 
 def inar1_paths(alpha, lam, length, paths):

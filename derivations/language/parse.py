@@ -1,6 +1,7 @@
 """Text to syntax trees. Nothing that a user writes is ever evaluated."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -52,6 +53,8 @@ _THINNING = re.compile(r"(?:\\?([\w.]+)|\)) *(?:∘|\\circ(?![A-Za-z])| o(?= +[\
 def _parser() -> Lark:
     # The tables are kept beside the bytecode: Lark's default is a pickle in the shared temporary folder.
     tables = Path(__file__).with_name("__pycache__") / "grammar.lark"
+    with suppress(OSError):  # in a read-only installation they are built on each run
+        tables.parent.mkdir(exist_ok=True)
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", propagate_positions=True, cache=str(tables))
 
 
