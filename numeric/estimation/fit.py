@@ -215,7 +215,8 @@ class Fit(Report):
 
     def _overreaching(self) -> list[str]:
         def is_outside(name: str, end: float) -> bool:
-            return bool(region_of(self.model).violated(np.array([*(self.params | {name: end}).values()], float)))
+            broken = region_of(self.model).violated(np.array([*(self.params | {name: end}).values()], float))
+            return any(len(condition.value.symbols) == 1 for condition in broken)  # the others could give way
 
         intervals = self.conf_int().items()
         return [name for name, ends in intervals if any(end == end and is_outside(name, end) for end in ends)]
