@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from derivations import limits
+from derivations.algebra.feasibility import contradiction
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition, Facts, essential
 from derivations.errors import DataError, LanguageError
@@ -92,11 +93,9 @@ class Model:
         self._check_region()
 
     def _check_region(self) -> None:
-        for condition in self.constraints:
-            if -condition.value in (other.value for other in self.constraints if other.strict):
-                raise LanguageError(
-                    f"no parameter value is admissible: {condition.relation} and its opposite must hold"
-                )
+        if clashing := contradiction(self.constraints):
+            relations = " and ".join(str(condition.relation) for condition in clashing)
+            raise LanguageError(f"no parameter value is admissible: the model needs {relations}")
         for law, place in self.lowered.defined_laws:
             from derivations.evaluation.points import check_probabilities  # most models never need it
 

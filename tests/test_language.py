@@ -167,3 +167,22 @@ def test_only_our_own_errors_come_out_of_mangled_queries():
     for _ in range(300):
         with contextlib.suppress(sc.SymcountError):
             use(sc.catalogue("inar1"), mutated(generator.choice(QUERIES), generator))
+
+
+@pytest.mark.parametrize(
+    ("text", "needs"),
+    [
+        ("X[t] = dthin(X[t-1], a, b) + Poisson(m)", "1/a >= 0 and -1/a >= 0"),
+        ("X[t] = thin(a, X[t-1]) + Poisson(m); a > 1", "a <= 1 and a > 1"),
+        ("X[t] = thin(a, X[t-1]) + Poisson(m); a >= 2", "a <= 1 and a >= 2"),
+        ("X[t] = thin(a + b, X[t-1]) + Poisson(m); a >= 0.5; b > 0.5", "a + b <= 1 and a >= 1/2 and b > 1/2"),
+    ],
+)
+def test_an_empty_region_is_refused(text, needs):
+    with pytest.raises(sc.LanguageError, match=re.escape(f"no parameter value is admissible: the model needs {needs}")):
+        sc.Model(text)
+
+
+@pytest.mark.parametrize("narrowing", ["a + b >= 1", "a >= 0.5; b >= 0.5", "a*b < 0; a < 0", "m*a < 0; a^2 > 4"])
+def test_a_thin_or_odd_region_is_not_taken_for_empty(narrowing):
+    assert sc.Model(f"X[t] = thin(a + b, X[t-1]) + Poisson(m); {narrowing}").parameters == ("a", "b", "m")
