@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from derivations import limits
 from derivations.errors import LanguageError, ParameterError
-from derivations.language.arithmetic import suggestion
-from derivations.model import Model, from_text
+
+if TYPE_CHECKING:
+    from derivations.model import Model
 
 INNOVATIONS = {
     "poisson": "Poisson(lam)",
@@ -208,6 +209,9 @@ def looks_like_name(text: str) -> bool:
 
 def catalogue(name: str, /, *orders: int, **options: Any) -> Model:
     """A model by name, as in `catalogue("ndarma", p=2, q=1)` or `catalogue("ndarma(p=2, q=1)")`."""
+    from derivations.language.arithmetic import suggestion  # here, so that listing the catalogue needs no SymPy
+    from derivations.model import from_text
+
     call = _CALL.fullmatch(name) if isinstance(name, str) else None
     key = call[1].lower().replace("_", "-") if call else str(name)
     if call is None or key not in names():
@@ -217,15 +221,18 @@ def catalogue(name: str, /, *orders: int, **options: Any) -> Model:
     for item in filter(None, re.sub(r"\s", "", call[2] or "").split(",")):
         option, _, text = item.rpartition("=")
         value = int(text) if text.isdecimal() and len(text) < 9 else text
-        options.update({option: value}) if option else values.append(value)
+        if option:
+            options[option] = value
+        else:
+            values.append(value)
     family, preset = _SHORTHANDS.get(key, (key, {}))
     signature = inspect.signature(_FAMILIES[family])
     try:
         chosen = signature.bind(*values, **preset | options).arguments
     except TypeError:
         raise ParameterError(f"{family} takes the options: {', '.join(signature.parameters) or 'none'}") from None
+    least = 0 if {"p", "q"} <= signature.parameters.keys() else 1  # one of two orders may be 0
     for option, value in chosen.items():
-        least = 0 if {"p", "q"} <= signature.parameters.keys() else 1
         if isinstance(signature.parameters[option].default, int) and value not in range(least, limits.MODEL_LAG + 1):
             raise ParameterError(f"{option} must be a whole number from {least} to {limits.MODEL_LAG}; got {value!r}")
     shown = ", ".join(f"{option}={value}" for option, value in chosen.items() if preset.get(option) != value)

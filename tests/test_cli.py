@@ -132,5 +132,11 @@ def test_help_loads_no_heavy_library():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
 
 
+def test_listing_the_catalogue_loads_no_sympy():
+    code = "import sys, symcount.cli as c; c.main(['models'], standalone_mode=False); print('sympy' in sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "inar1" in printed and printed.split()[-1] == "False"
+
+
 def test_every_public_name_resolves():
     assert all(getattr(sc, name) is not None for name in sc.__all__)

@@ -10,6 +10,15 @@ import symcount as sc
 from symcount.cli import common
 
 
+def _list_catalogue(as_json: bool) -> None:
+    from derivations.catalogue import INNOVATIONS, entries
+
+    listed = entries()
+    width = max(map(len, listed))
+    lines = [f"{entry:<{width}}  {meaning}" for entry, meaning in listed.items()]
+    common.show(listed if as_json else "\n".join([*lines, "", f"innovations: {', '.join(INNOVATIONS)}"]), as_json)
+
+
 @click.command()
 @click.argument("name", required=False)
 @common.as_json
@@ -21,16 +30,11 @@ def models(name: str | None, as_json: bool) -> None:
       symcount models
       symcount models "ndarma(p=2, q=1)"
     """
-    from derivations.catalogue import INNOVATIONS, entries
+    if name is None:
+        _list_catalogue(as_json)
+        return
     from derivations.printing import text
 
-    if name is None:
-        width = max(map(len, entries()))
-        lines = [f"{entry:<{width}}  {meaning}" for entry, meaning in entries().items()]
-        common.show(
-            entries() if as_json else "\n".join([*lines, "", f"innovations: {', '.join(INNOVATIONS)}"]), as_json
-        )
-        return
     model = common.read_model(name)
     found = {
         "text": str(model),
