@@ -1,5 +1,6 @@
 """Verdicts on everyday claims, and on claims made to trap a verifier."""
 
+import re
 from dataclasses import fields
 
 import pytest
@@ -226,3 +227,12 @@ def test_a_witness_has_no_ball_as_a_plain_default():
 def test_an_assumed_equality_names_its_form():
     with pytest.raises(LanguageError, match=r"form parameter = \.\.\."):
         sc.verify(GENERIC, "Var(X[t]) = E(X[t])", assume="s2/mu = 1")
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_sides_beyond_the_range_of_floats_keep_their_values(sign):
+    verdict = sc.verify("inar1", f"alpha^({sign}*900) = alpha^({sign}*901)")
+    example = verdict.counterexample
+    assert float(example["right"] / example["left"]) == pytest.approx(float(example["alpha"] ** sign))
+    assert re.search(r"the sides are [\d.]+e[-+]\d{3,} and [\d.]+e[-+]\d{3,}$", verdict.example)
+    assert verdict.to_dict()["counterexample"]["left"] == str(example["left"])

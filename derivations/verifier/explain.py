@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import mpmath
 import sympy as sp
+from flint import arb
 
 from derivations import limits
 from derivations.algebra.tidy import SHORT, factored
@@ -14,7 +17,7 @@ from derivations.engine.context import Fixed
 from derivations.engine.derive import with_early_lags
 from derivations.engine.queries import QUERIES, free_moments
 from derivations.errors import SymcountError
-from derivations.evaluation.balls import value_of
+from derivations.evaluation.balls import to_mpf, value_of
 from derivations.formula import Formula
 from derivations.language.syntax import Node
 from derivations.presentation import tidied
@@ -31,15 +34,18 @@ _MOST_PROOFS = 12
 _KINDS = ("sign", "exponent", "index", "factor")
 
 
+def _side(ball: arb) -> float | mpmath.mpf:
+    """A float, unless that would underflow or overflow."""
+    if ball.contains(0) or sys.float_info.min <= abs(float(ball)) <= sys.float_info.max:
+        return float(ball)
+    return mpmath.mpf(to_mpf(ball))
+
+
 def example_of(witness: Witness) -> dict[str, Any]:
     """A law stands under its process's bare name, since e[t] may have a value too."""
     laws = {name: "{" + ", ".join(f"{k}: {p}" for k, p in law.items()) + "}" for name, law in witness.laws.items()}
-    return {
-        **{str(s): v for s, v in witness.values.items()},
-        **laws,
-        "left": float(witness.left),
-        "right": float(witness.right),
-    }
+    sides = {"left": _side(witness.left), "right": _side(witness.right)}
+    return {str(symbol): value for symbol, value in witness.values.items()} | laws | sides
 
 
 def refutation(decision: Decision) -> Verdict:

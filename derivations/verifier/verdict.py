@@ -6,8 +6,14 @@ import html
 from dataclasses import dataclass, field
 from typing import Any
 
+import mpmath
+
 from derivations.verifier.claim import Claim
 from derivations.verifier.witnesses import Witness
+
+
+def _rounded(value: float | mpmath.mpf, digits: int) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(mpmath.nstr(value, digits))
 
 
 @dataclass(repr=False)
@@ -19,7 +25,8 @@ class Verdict:
         claim: The claim as it was read.
         reason: How it was proved, or why it is undecided or malformed.
         difference: For a refuted claim, its left side less its right.
-        counterexample: For a refuted claim, exact values by name, with the value of each side as "left" and "right".
+        counterexample: For a refuted claim, exact values by name, with the value of each side as "left" and "right":
+            a float, or an `mpmath.mpf` if it is too small or too large for one.
         formula: For a refuted claim, what its query really equals.
         repair: A single change that makes a refuted identity provable, if there is one.
         repaired: The claim with that change.
@@ -49,16 +56,17 @@ class Verdict:
             for k, v in self.counterexample.items()
             if k not in ("left", "right")
         )
-        sides = self.counterexample["left"], self.counterexample["right"]
-        shown = next((texts for digits in (8, 16) if len(set(texts := [f"{x:.{digits}g}" for x in sides])) == 2), None)
-        if shown:
-            values = f"the sides are {shown[0]} and {shown[1]}"
-        elif (margin := self.checked[0][1].margin).is_zero():
-            values = f"both sides are {sides[0]:.8g}"
-        else:
-            values = f"the sides are both about {sides[0]:.8g}, and differ by {abs(margin).str(5, radius=False)}"
-        point = ", ".join(where)
+        point, values = ", ".join(where), self._sides(self.counterexample["left"], self.counterexample["right"])
         return f"at {point}, {values}" if point else values
+
+    def _sides(self, left: float | mpmath.mpf, right: float | mpmath.mpf) -> str:
+        for digits in (8, 16):
+            if _rounded(left, digits) != _rounded(right, digits):
+                return f"the sides are {_rounded(left, digits)} and {_rounded(right, digits)}"
+        _, witness = self.checked[0]
+        if witness.margin.is_zero():
+            return f"both sides are {_rounded(left, 8)}"
+        return f"the sides are both about {_rounded(left, 8)}, and differ by {abs(witness.margin).str(5, radius=False)}"
 
     def details(self) -> dict[str, str]:
         found = {
@@ -85,7 +93,6 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         names = ("status", "claim", "reason", "difference", "formula", "repair", "repaired", "holds_from")
         example = self.counterexample and {
-            name: value if isinstance(value, float) and abs(value) < float("inf") else str(value)
-            for name, value in self.counterexample.items()
+            name: value if isinstance(value, float) else str(value) for name, value in self.counterexample.items()
         }
         return {name: getattr(self, name) for name in names} | {"counterexample": example}
