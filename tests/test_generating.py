@@ -176,6 +176,11 @@ def test_sums_of_probabilities():
     assert_value(balance, point, 0.3 * 0.7)
 
 
+def test_the_index_of_a_cumulative_sum_captures_no_name_of_the_user():
+    formula = sc.derive("inar1", "P(X[t] <= 1 | X[t-1] = value0)")
+    assert_value(formula, {"alpha": "0.5", "lam": 1, "value0": 2}, (1 / 4 * 2 + 1 / 2) * exp(-1))
+
+
 def test_a_pgf_has_no_value_past_its_radius():
     model = sc.catalogue("inar1-geometric")
     assert math.isnan(sc.lambdify(sc.derive(model, "E(z^X[t])"))(alpha=0.5, pi=0.3, z=2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Collection, Mapping
 
@@ -234,7 +235,9 @@ class Evaluator(Arithmetic):
         if variables_in(limit) or not self.context.is_count(limit + 1):
             raise LanguageError("expected a bound that is a count, as in P(X[t] <= k)", item.place)
         others = node.children[:position] + node.children[position + 1 :]
-        name = Node("name", f"value{len(self.scope)}", (), item.place)
+        taken = {part.value for root in (node, *self.start) for part in root.walk()}
+        spare = (f"value{k}" for k in itertools.count(len(self.scope)) if f"value{k}" not in taken)
+        name = Node("name", next(spare), (), item.place)
         point = Node(
             "call", "P", (*others, Node("compare", ("=",), (subject, name), item.place)), node.place, node.given
         )
