@@ -76,6 +76,13 @@ def test_refusals_point_at_the_place(text, message, excerpt):
     assert caught.value.place.excerpt == excerpt
 
 
+def test_a_subscript_that_fits_two_parameters_is_not_guessed():
+    model, claim = "X[t] = thin(a1, X[t-1]) + Poisson(a_1)", r"E(X_t) = \frac{b}{1 - a_1}"
+    with pytest.raises(LanguageError, match="may be a1 or a_1"):
+        sc.verify(model, claim, notation={"b": "a_1"})
+    assert sc.verify(model, claim, notation={"b": "a_1", "a_1": "a1"}).status == "proved"
+
+
 def test_a_notation_settles_a_convention():
     claim = r"E(X_t)^2 = \mu + \mu^2"
     assert sc.verify(MODEL, claim, notation=NOTATION | {"E(x)^2": "E(x^2)"}).status == "proved"

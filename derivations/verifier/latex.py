@@ -310,9 +310,12 @@ class _Reader:
             return self.node(first, "index", name, time)
         if self.peek() == "_":
             script = "".join(token.text.lstrip("\\") for token in self.tokens[self.at + 2 : self.ends[self.at + 1]])
-            for joined in {name + script, f"{name}_{script}"} & {*model.parameters, *model.lowered.abbreviations}:
+            if meant := sorted({name + script, f"{name}_{script}"} & {*model.parameters, *model.lowered.abbreviations}):
                 self.at = self.ends[self.at + 1] + 1
-                return self.node(first, "name", joined)
+                if len(meant) > 1:
+                    message = f"ambiguous: this may be {' or '.join(meant)}; add it to the notation"
+                    raise LanguageError(message, self.place(first))
+                return self.node(first, "name", meant[0])
         if name == "e" and name not in model.parameters and self.take("^"):
             exponent = self.bracketed(self.sum)
             if name in model.processes and exponent.kind == "number":
