@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from derivations.algebra.ratio import ONE, Ratio, total
 from derivations.algebra.sequences import SHIFT, Z
 from derivations.algebra.signs import essential
 from derivations.algebra.tidy import SHORT, factored
+from derivations.documents import breakable, code_block, escape_markdown, latex_document
 from derivations.engine.derive import derive
 from derivations.engine.lags import resolvent
 from derivations.engine.moments import moments_of, stationarity
@@ -24,7 +26,6 @@ from derivations.markov.step import markov_step
 from derivations.model import Model
 from derivations.printing import escape_latex, latex, text
 from derivations.source import Source, as_model
-from derivations.verifier.report import breakable, code_block, escape_markdown, latex_document
 
 _WORK = 16_000_000  # for one entry; `derive` allows far more
 _TRANSITIONS = "Transition probabilities"
@@ -51,9 +52,13 @@ _QUERIES = {
 def is_clar1(model: Model) -> bool:
     """Whether the observation is the model's whole state, and its conditional mean is linear in the last one."""
     try:
-        meanings = markov_step(model).meanings if markov_step(model).period == 1 else {"": sp.S.Zero}
+        step = markov_step(model)
     except UnsupportedError:
         meanings = first_order(needed_for([model.observed], model.draws))[1]
+    else:
+        if step.period > 1:
+            return False
+        meanings = step.meanings
     last = variable(model.observed)
     if not set(meanings.values()) <= {last}:
         return False
@@ -76,6 +81,10 @@ def autocorrelation_recursion(model: Model, lag: str) -> tuple[sp.Eq, int] | Non
     return sp.Eq(rho(h), right, evaluate=False), max(series.degree(Z) + 1, len(below) - 1)
 
 
+def _inline_latex(expr: sp.Basic) -> str:
+    return f"${latex(expr)}$"
+
+
 @dataclass(repr=False)
 class Sheet:
     """A model's properties. It prints as text.
@@ -94,17 +103,20 @@ class Sheet:
     formulas: dict[str, Formula]
     missing: dict[str, str]
 
-    def _facts(self) -> list[tuple[str, list[Any], str]]:
-        """Title, relations and words."""
+    def _facts(self, formula: Callable[[sp.Basic], str], escape: Callable[[str], str]) -> list[str]:
+        """A line for each fact, in the markup that the two functions write."""
         whole = f"{', '.join(self.model.whole)} whole" if self.model.whole else ""
         facts = [
             ("Region", self.model.region, whole),
             ("Stationary if", self.stationarity, "" if self.stationarity else "always"),
+            ("CLAR(1)", [], "yes" if self.is_clar1 else "no, as it is written"),
         ]
-        facts.append(("CLAR(1)", [], "yes" if self.is_clar1 else "no, as it is written"))
         if self.recursion:
             facts.append(("Yule–Walker recursion", [self.recursion[0]], f"from lag {self.recursion[1]} on"))
-        return facts
+        return [
+            f"{escape(title)}: " + ", ".join(filter(None, [*map(formula, relations), escape(words)]))
+            for title, relations, words in facts
+        ]
 
     def _refusals(self) -> list[tuple[str, str]]:
         """Each reason once, after all the titles that it explains."""
@@ -114,23 +126,15 @@ class Sheet:
         return [(", ".join(group), reason) for reason, group in titles.items()]
 
     def __str__(self) -> str:
-        facts = (
-            f"{title}: {', '.join(filter(None, [*map(text, relations), words]))}"
-            for title, relations, words in self._facts()
-        )
         blocks = [f"{title}\n  " + str(formula).replace("\n", "\n  ") for title, formula in self.formulas.items()]
         blocks += [f"{title}: {reason}" for title, reason in self._refusals()]
-        return "\n\n".join([str(self.model), "\n".join(facts), *blocks])
+        return "\n\n".join([str(self.model), "\n".join(self._facts(text, str)), *blocks])
 
     __repr__ = __str__
 
     def to_markdown(self) -> str:
         lines = ["# Properties", "", code_block(str(self.model)), ""]
-        for title, relations, words in self._facts():
-            lines.append(
-                f"- {title}: "
-                + ", ".join(filter(None, [*(f"${latex(r)}$" for r in relations), escape_markdown(words)]))
-            )
+        lines += [f"- {fact}" for fact in self._facts(_inline_latex, escape_markdown)]
         for title, formula in self.formulas.items():
             law = [f"This is the law {escape_markdown(str(formula.law))}.", ""] if formula.law else []
             lines += ["", f"## {title}", "", *law, "$$", formula.latex(), "$$"]
@@ -142,16 +146,11 @@ class Sheet:
     def to_latex(self) -> str:
         """A whole document."""
         body = [breakable(str(self.model))]
-        for title, relations, words in self._facts():
-            body.append(
-                rf"\par\medskip {escape_latex(title)}: "
-                + ", ".join(filter(None, [*(f"${latex(r)}$" for r in relations), escape_latex(words)]))
-            )
+        body += [rf"\par\medskip {fact}" for fact in self._facts(_inline_latex, escape_latex)]
         for title, formula in self.formulas.items():
-            body += [
-                rf"\subsection*{{{title}}}",
-                *([f"This is the law {breakable(str(formula.law))}."] if formula.law else []),
-            ]
+            body.append(rf"\subsection*{{{title}}}")
+            if formula.law:
+                body.append(f"This is the law {breakable(str(formula.law))}.")
             body.append(formula.latex().replace("{aligned}", "{align*}"))
         body += [r"\subsection*{Not derived}"] * bool(self.missing)
         return latex_document(

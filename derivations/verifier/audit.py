@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import resources
@@ -11,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from derivations.errors import DataError, LanguageError, LimitError, SymcountError
-from derivations.language.arithmetic import suggestion
-from derivations.model import Model
-from derivations.source import as_model, located
+from derivations.toml_files import checked, model_in, read_toml
 from derivations.verifier.claim import Claim
 from derivations.verifier.report import Audit, Entry
 from derivations.verifier.verdict import Verdict
@@ -30,41 +27,6 @@ _FILE = {**_SETTING, "format": int, "title": str, "section": dict, "claim": list
 def shipped() -> list[str]:
     files = resources.files("derivations").joinpath("audits").iterdir()
     return sorted(file.name.removesuffix(".toml") for file in files if file.name.endswith(".toml"))
-
-
-def read_toml(path: str | os.PathLike[str], version: int) -> dict[str, Any]:
-    try:
-        content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        hint = "; write LaTeX in 'single quotes', in which a backslash is plain" if "'\\'" in str(error) else ""
-        raise DataError(f"{path} is not TOML in UTF-8: {error}{hint}") from None
-    if content.get("format", version) != version:
-        raise DataError(f"{path} has format {content['format']}, and this version of symcount reads format {version}")
-    return content
-
-
-def checked(table: Any, allowed: Mapping[str, Any], where: str) -> dict[str, Any]:
-    """A misspelt key must not silently drop an assumption."""
-    if not isinstance(table, dict):
-        raise DataError(f"{where} must be a table")
-    for key, value in table.items():
-        if key not in allowed:
-            raise DataError(
-                f"{where} has the unknown key {key}{suggestion(key, allowed) or '; it may have ' + ', '.join(allowed)}"
-            )
-        if not isinstance(value, allowed[key]):
-            raise DataError(f"{key} in {where} has the wrong type")
-    return table
-
-
-def model_in(file: Path, source: str, key: str = "model") -> Model:
-    """The model that a TOML file gives. A path starts from that file's folder, so the two can move together."""
-    try:
-        return as_model(located(source, file.parent))
-    except SymcountError as error:
-        raise type(error)(f"{key} in {file.name}: {error.message}", error.place) from None
 
 
 def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:

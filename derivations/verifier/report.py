@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import html
-import re
 import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from derivations.documents import breakable, code_block, escape_markdown, latex_document
 from derivations.printing import escape_latex
 from derivations.verifier.verdict import Verdict
 
@@ -57,34 +56,6 @@ def _finding(entry: Entry, in_brief: bool) -> str:
     return "\n".join(lines)
 
 
-def escape_markdown(plain: str) -> str:
-    return re.sub(r"([\\`*_\[\]|#$~!])", r"\\\1", html.escape(" ".join(plain.split()), quote=False))
-
-
-def code_block(plain: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", plain))])
-    return f"{fence}text\n{plain}\n{fence}"
-
-
-def breakable(plain: str) -> str:
-    """As text in LaTeX, with leave to break the line after an operator."""
-    lines = (
-        re.sub(r"([*/+,])", r"\1\\allowbreak{}", escape_latex(line)) for line in plain.splitlines() if line.strip()
-    )
-    return r"\texttt{" + r"}\newline\texttt{".join(lines) + "}"
-
-
-def latex_document(title: str, body: list[str]) -> str:
-    head = [
-        r"\documentclass{article}",
-        r"\usepackage[T1]{fontenc}",
-        r"\usepackage[margin=2cm]{geometry}",
-        r"\usepackage{amsmath}",
-    ]
-    opening = [r"\allowdisplaybreaks", r"\begin{document}", r"\raggedright", rf"\section*{{{escape_latex(title)}}}"]
-    return "\n".join([*head, *opening, *body, r"\end{document}", ""])
-
-
 @dataclass(repr=False)
 class Audit:
     """The verdicts on a file of claims.
@@ -118,9 +89,9 @@ class Audit:
         lines = [self.title, ""]
         for entry in self.entries:
             lines.append(f"{entry.label:<{width}}  {entry.verdict.status:<9}  {' '.join(entry.verdict.claim.split())}")
-            details = list(entry.details().items())[1:] + [("place", entry.place)] * bool(
-                entry.place and not entry.verdict
-            )
+            _, *details = entry.details().items()  # the first is the claim, which the line above shows
+            if entry.place and not entry.verdict:
+                details.append(("place", entry.place))
             indent = "\n" + " " * (width + 15)
             lines += [f"{'':<{width + 13}}{name}: " + value.replace("\n", indent) for name, value in details]
         lines += ["", "Not checkable:"] * bool(self.unchecked)

@@ -77,7 +77,7 @@ def study(
       tests = ["specified", "yw"]
       replications = 1000
     """
-    from derivations.verifier.audit import checked, model_in, read_toml
+    from derivations.toml_files import checked, model_in, read_toml
 
     content = checked(read_toml(file, FORMAT), _REQUIRED | _OPTIONAL, file)
     if missing := [key for key in _REQUIRED if key not in content]:
