@@ -4,6 +4,10 @@ from typing import Any
 
 import sympy as sp
 
+_WRITTEN_OUT = 12  # terms or factors, at the most
+_BRACKET_SUMS = 45  # between SymPy's precedences of a sum and a product
+_PRIME = "'"
+
 
 class Evaluable(sp.Function):
     """A function that has a number as soon as its free symbols have."""
@@ -41,7 +45,7 @@ class _Indexed(Evaluable):
 
     @classmethod
     def eval(cls, term: sp.Lambda, low: sp.Expr, high: sp.Expr) -> sp.Expr | None:
-        if (high - low).is_Integer and high - low < 12:
+        if (high - low).is_Integer and high - low < _WRITTEN_OUT:
             return cls.combine(*(term(low + k) for k in range(high - low + 1)))
         return cls.combine() if term.expr == cls.combine() else None
 
@@ -53,7 +57,7 @@ class _Indexed(Evaluable):
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         term, low, high = self.args
         index, start, end = (printer._print(part) for part in (term.variables[0], low, high))
-        body = printer.parenthesize(term.expr, 45)
+        body = printer.parenthesize(term.expr, _BRACKET_SUMS)
         text = rf"\{self.sign}_{{{index}={start}}}^{{{end}}} {body}"
         return rf"\left({text}\right)^{{{exp}}}" if exp else rf"\left[{text}\right]"
 
@@ -142,9 +146,8 @@ class Coefficient(Evaluable):
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         series, order = self.args
-        text = (
-            rf"\left([{printer._print(series.variables[0] ** order)}]\, {printer.parenthesize(series.expr, 45)}\right)"
-        )
+        power, body = printer._print(series.variables[0] ** order), printer.parenthesize(series.expr, _BRACKET_SUMS)
+        text = rf"\left([{power}]\, {body}\right)"
         return f"{text}^{{{exp}}}" if exp else text
 
 
@@ -168,12 +171,12 @@ class Pgf(sp.Function):
 
     def _sympystr(self, printer: Any) -> str:
         law, z, order = self.args
-        return f"pgf_{law.name}{chr(39) * order}({printer._print(z)})"
+        return f"pgf_{law.name}{_PRIME * order}({printer._print(z)})"
 
     def _latex(self, printer: Any, exp: str | None = None) -> str:
         law, z, order = self.args
         name = printer._print(sp.Symbol(law.name))
-        text = rf"\operatorname{{pgf}}_{{{name}}}{chr(39) * order}\left({printer._print(z)}\right)"
+        text = rf"\operatorname{{pgf}}_{{{name}}}{_PRIME * order}\left({printer._print(z)}\right)"
         return f"{text}^{{{exp}}}" if exp else text
 
 
@@ -210,7 +213,7 @@ class Choose(Evaluable):
             return None
         if lower < 0:
             return sp.S.Zero
-        if upper.is_Rational or lower <= 12:
+        if upper.is_Rational or lower <= _WRITTEN_OUT:
             return sp.Mul(*((upper - i) / (i + 1) for i in range(lower)))
         return None
 

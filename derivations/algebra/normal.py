@@ -20,6 +20,8 @@ from derivations.algebra.sums import Sums
 from derivations.algebra.tidy import oriented, rising
 from derivations.errors import NoClosedFormError
 
+_TRIAL_DIVISION = 10**4  # a constant is split into the primes up to this, and a rest
+
 
 class Indices(Protocol):
     """What is known of the whole-number symbols."""
@@ -107,7 +109,9 @@ class Normaliser:
                 return None
         if constant <= 0:
             return None
-        return total([*terms, *(Ratio.of(k * sp.log(p)) for p, k in sp.factorrat(constant, limit=10**4).items())])
+        return total(
+            [*terms, *(Ratio.of(k * sp.log(p)) for p, k in sp.factorrat(constant, limit=_TRIAL_DIVISION).items())]
+        )
 
     def _has_factorials(self, upper: sp.Expr) -> bool:
         """A binomial coefficient is a ratio of factorials unless its upper index can be a negative whole number."""
@@ -137,13 +141,9 @@ class Normaliser:
         if isinstance(condition, sp.Eq):
             return {ZERO: False, ONE: True}.get(self.inner(sp.KroneckerDelta(*condition.args)))
         gap, strict = condition.gts - condition.lts, int(condition.rel_op in "<>")
-        return (
-            True
-            if self.indices.eventually(gap - strict)
-            else False
-            if self.indices.eventually(strict - 1 - gap)
-            else None
-        )
+        if self.indices.eventually(gap - strict):
+            return True
+        return False if self.indices.eventually(strict - 1 - gap) else None
 
     def _power(self, base: Ratio | None, exponent: Ratio) -> Ratio:
         """A base of None is Euler's number."""
@@ -160,7 +160,7 @@ class Normaliser:
         constant *= math.prod(sign ** abs(power) for sign, (_, power) in zip(signs, factors))
         if not is_whole and constant <= 0:  # a root does not distribute over factors of unknown sign
             return self._atomic_power(base, exponent)
-        primes = sp.factorrat(constant, limit=10**4)
+        primes = sp.factorrat(constant, limit=_TRIAL_DIVISION)
         result = math.prod((self._atomic_power(Ratio.of(p), exponent * int(k)) for p, k in primes.items()), start=ONE)
         for sign, (factor, power) in zip(signs, factors):
             if _is_exponential(factor):

@@ -10,7 +10,7 @@ from itertools import combinations
 import sympy as sp
 from flint import fmpq
 
-from derivations.algebra.ratio import ONE, Ratio, total
+from derivations.algebra.ratio import ONE, ZERO, Ratio, total
 from derivations.algebra.tidy import factored
 from derivations.limits import WorkLimitError, allowance
 
@@ -153,14 +153,14 @@ class Facts:
     def _without(self, fact: Ratio, removed: frozenset[sp.Expr]) -> Ratio:
         """A weaker fact free of the removed atoms, as 1 - a from 1 - a - b; 0 if there is none."""
         weaker = fact.subs(dict.fromkeys(removed, 0))
-        return weaker if self._plain(weaker - fact) else weaker * 0
+        return weaker if self._plain(weaker - fact) else ZERO
 
     def _ranges(self, atom: sp.Expr, removed: frozenset[sp.Expr]) -> Iterator[tuple[Ratio | None, Ratio | None]]:
         lows: list[Ratio | None] = []
         highs: list[Ratio | None] = []
         for fact in sorted(self.known, key=lambda f: f.size):
             if atom in fact.atoms and fact.degree(atom) == 1 and (fact := self._without(fact, removed)):
-                constant, slope = (*fact.coefficients(atom), fact * 0)[:2]
+                constant, slope = (*fact.coefficients(atom), ZERO)[:2]
                 sign, unknown = self._split(slope)
                 if slope and not unknown:
                     (lows if sign > 0 else highs).append(-constant / slope)
@@ -191,10 +191,10 @@ def essential(conditions: Iterable[Condition], background: Sequence[Condition] =
         others = [other for other in (*kept, *background) if other is not condition]
         facts = Facts(other.value for other in others)
         # A strict condition must dominate a multiple of a strict one, or its boundary would be let in.
-        floors = [ONE, *(other.value for other in others if other.strict)] if condition.strict else [ONE * 0]
+        floors = [ONE, *(other.value for other in others if other.strict)] if condition.strict else [ZERO]
         factors = [factor for factor, _ in condition.value.factors()[1]]
         if condition.strict and all(f in floors or -f in floors for f in factors):
-            floors = [ONE * 0]
+            floors = [ZERO]
         if any(facts.nonnegative(condition.value - floor, 400_000) for floor in floors):
             kept.remove(condition)
     return kept

@@ -63,8 +63,8 @@ class Sums:
             return total(self.normal(term(low + k)) for k in range(high - low + 1))
         if high is not sp.oo and self.indices.eventually(low - high - 1):
             return ZERO
-        closed = obeys_recurrence(term.expr, term.variables[0])
-        if closed and (high is sp.oo or self.indices.eventually(high - low + 1)):
+        is_recurrent = obeys_recurrence(term.expr, term.variables[0])
+        if is_recurrent and (high is sp.oo or self.indices.eventually(high - low + 1)):
             value = self._telescoped(term, low, high)
             if value is not None:
                 return value

@@ -36,6 +36,6 @@ def asymptotic_covariance(context: Context, first: sp.Expr, second: sp.Expr, mea
 def asymptotic_bias(context: Context, statistic: sp.Expr, means: Means) -> sp.Expr:
     used = [symbol for symbol in means if statistic.has(symbol)]
     for symbol in used:
-        expectation(context, means[symbol])
+        expectation(context, means[symbol])  # for the conditions under which it exists
     curvatures = ((statistic.diff(r, s), means[r], means[s]) for r in used for s in used)
     return sp.Add(*(_at_limit(context, c, means) * _covariance(context, f, g) for c, f, g in curvatures if c != 0)) / 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -50,6 +51,16 @@ class Branching:
             return None
         images = [dict(term.bases).get(symbol, ONE) for symbol in carried]
         return Branching(model, carried, list(meanings.values()), bases, factored(factor, collect=False), images)
+
+    def dies_out(self) -> bool:
+        """Whether the past is forgotten after finitely many steps, as in a moving average."""
+        alive = set(self.bases)
+        for _ in self.bases:
+            alive = {z for z, image in zip(self.bases, self.images) if image.symbols & alive}
+        return not alive
+
+    def bases_of(self, term: Term) -> Bases:
+        return [factored(dict(term.bases).get(symbol, ONE), collect=False) for symbol in self.carried]
 
     def at(self, expr: sp.Expr, bases: Bases) -> sp.Expr:
         return expr.xreplace(dict(zip(self.bases, bases)))
@@ -124,10 +135,7 @@ class Branching:
             return None
 
         def monomial(values: list[Ratio], orders: tuple[int, ...]) -> Ratio:
-            result = ONE
-            for value, order in zip(values, orders):
-                result *= value**order
-            return result
+            return math.prod((value**order for value, order in zip(values, orders)), start=ONE)
 
         summed = resolvent(start, lambda orders: terms(monomial(offsets, orders)), ONE)
         centred = [Ratio.atom(z) - 1 for z in self.bases]

@@ -75,17 +75,16 @@ def _mixed(context: Context, bases: dict[sp.Symbol, sp.Expr], monomial: sp.Expr,
             context.need(1 - base)
             context.need(1 + base)
     if monomial != 1:
-        expectation(context, monomial)
-    for symbol, order in monomial.as_powers_dict().items() if monomial != 1 else ():
-        for _ in range(order):
-            pgf = arguments[symbol] * pgf.diff(arguments[symbol])
+        expectation(context, monomial)  # for the conditions under which it exists
+        for symbol, order in monomial.as_powers_dict().items():
+            for _ in range(order):
+                pgf = arguments[symbol] * pgf.diff(arguments[symbol])
     return at_arguments(context, pgf, {z: bases.get(symbol, sp.S.One) for symbol, z in arguments.items()})
 
 
 def _arguments(context: Context, symbols: Sequence[sp.Symbol]) -> dict[sp.Symbol, sp.Symbol]:
-    support = context.model.support
     for symbol in symbols:
-        if process_of(symbol) not in support.integer or not support.is_nonnegative(variable(process_of(symbol))):
+        if not context.model.support.is_count(process_of(symbol)):
             raise NoClosedFormError(f"{symbol} is not a count, so it has no generating function or probabilities here")
     return {symbol: sp.Dummy("z") for symbol in symbols}
 
@@ -191,11 +190,9 @@ def mean_given(context: Context, expr: sp.Expr, given: Given) -> sp.Expr:
 def _quotient(joint: sp.Expr, marginal: sp.Expr, given: Given) -> sp.Expr:
     if marginal == 0:
         raise _impossible(given)
-    return (
-        joint / marginal
-        if marginal.is_Add
-        else sp.Add(*(merged(term, 1 / marginal) for term in sp.Add.make_args(joint)))
-    )
+    if marginal.is_Add:
+        return joint / marginal
+    return sp.Add(*(merged(term, 1 / marginal) for term in sp.Add.make_args(joint)))
 
 
 def _regression(

@@ -20,18 +20,19 @@ from derivations.language.variables import is_variable, offset_of, shifted, vari
 from derivations.model import Model, per_model
 
 Key = TypeVar("Key", bound=Hashable)
+_MOST_KEYS = 5000  # past which a recursion is taken not to close
 _GAP = sp.Dummy("gap")
 _DIRECT_GAP = 30  # beyond the model's lag; a wider fixed gap is crossed by the general formula
 
 
 def resolvent(
-    start: Mapping[Key, Ratio], step: Callable[[Key], Mapping[Key, Ratio]], weight: Ratio, most: int = 5000
+    start: Mapping[Key, Ratio], step: Callable[[Key], Mapping[Key, Ratio]], weight: Ratio
 ) -> dict[Key, Ratio]:
     """Σ weight**n · (`start` after n steps), by one solve with I - weight·A."""
     matrix: dict[Key, dict[Key, Ratio]] = {key: {} for key in start}
     waiting = list(start)
     while waiting:
-        if len(matrix) > most:
+        if len(matrix) > _MOST_KEYS:
             raise NoClosedFormError("the terms that the recursion reaches do not close")
         limits.spend(5000)
         for following, coefficient in step(key := waiting.pop(0)).items():
@@ -94,13 +95,9 @@ def split_latest(context: Context, symbols: list[sp.Symbol]) -> tuple[sp.Expr, l
     return latest, near, [symbol for symbol in symbols if symbol not in near]
 
 
-def as_polynomial(context: Context, value: Ratio | sp.Expr, origin: sp.Expr) -> Polynomial:
+def as_polynomial(context: Context, expr: sp.Expr, origin: sp.Expr) -> Polynomial:
     """With times counted from `origin`."""
-    expr = shifted(value.expr() if isinstance(value, Ratio) else value, -origin)
-    polynomial = context.model.stepper.polynomial(Ratio.of(expr))
-    if polynomial is None:
-        raise NoClosedFormError(f"{expr} is no polynomial in the processes; symcount.stationary_law gives the law")
-    return polynomial
+    return context.moments.polynomial(shifted(expr, -origin))
 
 
 def monomials(value: Ratio) -> list[tuple[sp.Expr, Ratio]]:

@@ -9,7 +9,7 @@ import sympy as sp
 from derivations import limits
 from derivations.algebra.elimination import eliminate
 from derivations.algebra.graphs import components
-from derivations.algebra.ratio import ONE, ZERO, Ratio
+from derivations.algebra.ratio import ONE, Ratio
 from derivations.algebra.signs import Condition
 from derivations.algebra.tidy import compact
 from derivations.engine.stability import existence_conditions
@@ -120,16 +120,19 @@ class Moments:
             self.nonnegative.add(name)
         self.values[unknown] = name
 
-    def of(self, expr: sp.Expr, conditions: dict[Condition, None]) -> sp.Expr:
-        """E(expr), for a polynomial in variables at fixed times."""
+    def polynomial(self, expr: sp.Expr) -> Polynomial:
         polynomial = self.stepper.polynomial(Ratio.of(expr))
         if polynomial is None:
             raise NoClosedFormError(f"{expr} is no polynomial in the processes; symcount.stationary_law gives the law")
-        return self.expectation(polynomial, conditions)
+        return polynomial
+
+    def of(self, expr: sp.Expr, conditions: dict[Condition, None]) -> sp.Expr:
+        """E(expr), for a polynomial in variables at fixed times."""
+        return self.expectation(self.polynomial(expr), conditions)
 
     def covariance(self, first: Monomial, second: Polynomial, conditions: dict[Condition, None]) -> sp.Expr:
         if not first:
-            return ZERO.expr()
+            return sp.S.Zero
         joint = self.expectation(self.stepper.multiply({first: ONE}, second), conditions)
         return joint - self.expectation({first: ONE}, conditions) * self.expectation(second, conditions)
 

@@ -26,6 +26,7 @@ from derivations.language.generating import NUMERIC_ROUTE, Pusher, Term, Terms, 
 from derivations.language.variables import offset_of, process_of, shifted, variables_in
 from derivations.model import Model, per_model
 
+_DIRECT_GAP = 12  # a wider fixed gap is crossed by the general formula
 _LARGEST_TERM = 400  # size of a base, past which the terms are taken not to close
 _CLOSING_WORK = 20_000_000  # and likewise the work of finding them
 
@@ -61,10 +62,11 @@ class Generating:
             reached.update(dict.fromkeys(newest))
         return None
 
-    def _route(self, terms: Terms) -> tuple[list[Term] | None, Branching]:
+    def _route(self, terms: Terms) -> Branching | list[Term]:
+        """The branching form if it applies, or else the finitely many terms that steps lead to."""
         branching = self.branching
-        if branching and not any(term.known for term in terms) and not self._dies_out():
-            return None, branching
+        if branching and not any(term.known for term in terms) and not branching.dies_out():
+            return branching
         try:
             with limits.allowance(_CLOSING_WORK):
                 reached = self._reached(terms)
@@ -76,18 +78,7 @@ class Generating:
             reached = None
         if reached is None:
             raise NoClosedFormError(f"the generating function has no closed form; {NUMERIC_ROUTE}")
-        return reached, branching  # type: ignore[return-value]
-
-    def _dies_out(self) -> bool:
-        """Whether the past is forgotten after finitely many steps, as in a moving average."""
-        assert self.branching is not None
-        alive = set(self.branching.bases)
-        for _ in self.branching.bases:
-            alive = {z for z, image in zip(self.branching.bases, self.branching.images) if image.symbols & alive}
-        return not alive
-
-    def _bases(self, term: Term, branching: Branching) -> list[sp.Expr]:
-        return [factored(dict(term.bases).get(symbol, ONE), collect=False) for symbol in branching.carried]
+        return reached
 
     def to_boundary(self, terms: Terms) -> tuple[Terms, int]:
         """Terms at times up to 0, pushed back to the carried values of one time, and how many steps back that is."""
@@ -98,11 +89,11 @@ class Generating:
     def stationary(self, terms: Terms) -> Ratio:
         """The expectation of terms at times up to 0."""
         terms, _ = self.to_boundary(terms)
-        reached, branching = self._route(terms)
-        if reached is None:
-            return total(weight * branching.stationary(self._bases(term, branching)) for term, weight in terms.items())
-        matrix = {term: self.step(term) if term.bases else {} for term in reached}
-        values = solve(matrix, {term: ZERO if term.bases else self._chance(term) for term in reached})
+        route = self._route(terms)
+        if isinstance(route, Branching):
+            return total(weight * route.stationary(route.bases_of(term)) for term, weight in terms.items())
+        matrix = {term: self.step(term) if term.bases else {} for term in route}
+        values = solve(matrix, {term: ZERO if term.bases else self._chance(term) for term in route})
         return total(weight * values[term] for term, weight in terms.items())
 
     def _chance(self, term: Term) -> Ratio:
@@ -118,15 +109,15 @@ class Generating:
 
     def across(self, context: Context, terms: Terms, gap: sp.Expr) -> Terms:
         """Terms in the carried values, given the carried values `gap` steps earlier."""
-        reached, branching = self._route(terms)
-        if reached is not None:
+        route = self._route(terms)
+        if not isinstance(route, Branching):
             series = resolvent(terms, self.step, SHIFT)
             return {term: Ratio.of(term_at(context, weight, gap, named=False)) for term, weight in series.items()}
         result: Terms = {}
         for term, weight in terms.items():
-            factor, bases, least = branching.across(self._bases(term, branching), gap)
+            factor, bases, least = route.across(route.bases_of(term), gap)
             context.require(gap - least)
-            moved = powers(dict(zip(branching.carried, bases)))
+            moved = powers(dict(zip(route.carried, bases)))
             result[moved] = result.get(moved, ZERO) + weight * factor
         return result
 
@@ -141,7 +132,7 @@ class Generating:
             following = latest_time(context, waiting) if waiting else time
             following = following if context.eventually(following - time) else time
             gap = now - following
-            if gap.is_Integer and (gap <= 12 or any(offset_of(s) - now <= -gap for s in near)):
+            if gap.is_Integer and (gap <= _DIRECT_GAP or any(offset_of(s) - now <= -gap for s in near)):
                 pushed = self.pusher.push(terms, lambda order, gap=gap: order[0] <= -gap)  # type: ignore[misc]
                 terms = {term.shifted(gap): weight for term, weight in pushed.items()}
             else:
@@ -218,7 +209,9 @@ def _expression(value: Ratio) -> sp.Expr:
     special = sorted((atom for atom in value.atoms if isinstance(atom, sp.Function) or _is_power(atom)), key=str)
     below = factored(value.denominator, collect=False)
     parts = value.numerator.collect(special).items()
-    return sp.Add(*(factored(c, False) / below * sp.Mul(*(a**k for a, k in zip(special, ks))) for ks, c in parts))
+    return sp.Add(
+        *(factored(c, collect=False) / below * sp.Mul(*(a**k for a, k in zip(special, ks))) for ks, c in parts)
+    )
 
 
 def _is_power(atom: sp.Expr) -> bool:

@@ -22,14 +22,11 @@ from derivations.language.syntax import Node
 from derivations.language.variables import T, is_variable, offset_of, process_of, variable, variables_in
 from derivations.model import Model
 
-QUERIES = ("E", "Var", "Cov", "Corr", "Cumulant", "P", "AVar", "ACov", "ABias")
+_CONDITIONAL = ("E", "Var", "Cov", "Corr", "Cumulant", "P")  # the queries that may have a bar
+QUERIES = (*_CONDITIONAL, "AVar", "ACov", "ABias")
 _HELPERS = ("mean", "sum", "prod", "indicator")
 _MOST_CUMULANT = 8
-_PEELED = 3
-
-
-def is_count(model: Model, process: str) -> bool:
-    return process in model.support.integer and model.support.is_nonnegative(variable(process))
+_PEELED = 3  # terms at each end of a sum that may be taken one by one
 
 
 def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> None:
@@ -52,7 +49,7 @@ def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> 
     for query in (n for n in node.walk() if n.kind == "call" and n.value in QUERIES):
         for event in (n for n in (*query.children, *query.given) if n.kind == "compare" and has_process(n)):
             context.values |= new_names(event) - context.lowest.keys()
-            if not all(is_count(model, n.value) for n in event.walk() if n.kind == "index" and has_process(n)):
+            if not all(model.support.is_count(n.value) for n in event.walk() if n.kind == "index" and has_process(n)):
                 context.real_values |= new_names(event) - context.lowest.keys()
         for power in query.walk():
             if (power.kind == "pow" or power.value == "exp") and power.children and has_process(power.children[-1]):
@@ -117,7 +114,7 @@ class Evaluator(Arithmetic):
     def call(self, node: Node) -> sp.Expr:
         name = node.value
         if name in QUERIES or name in _HELPERS:
-            if node.given and name not in QUERIES[:6]:
+            if node.given and name not in _CONDITIONAL:
                 raise LanguageError(f"{name} takes no condition", node.place)
             return getattr(self, f"_{name.lower()}")(node)
         if name in CALLS:
@@ -134,12 +131,14 @@ class Evaluator(Arithmetic):
         items = node.given or self.start
         if len(items) == 1 and not any(n.kind == "index" for n in items[0].walk()):
             return self._time(items[0]), {}
-        return None, self._event(items, named=True)
+        return None, self._event(items, allow_bare=True)
 
-    def _event(self, items: tuple[Node, ...], named: bool = False) -> dict[sp.Symbol, sp.Expr]:
+    def _event(self, items: tuple[Node, ...], allow_bare: bool = False) -> dict[sp.Symbol, sp.Expr]:
+        """Variables and their values; a bare variable, as in E(X[t] | X[t-1]), is its own value."""
         event: dict[sp.Symbol, sp.Expr] = {}
         for item in items:
-            sides = [self.value(side) for side in (item.children if item.value == ("=",) else (item, item) * named)]
+            written = item.children if item.value == ("=",) else (item, item) if allow_bare else ()
+            sides = [self.value(side) for side in written]
             if len(sides) == 2 and not is_variable(sides[0]):
                 sides.reverse()
             if len(sides) != 2 or not is_variable(sides[0]) or (item.kind == "compare" and variables_in(sides[1])):
@@ -148,7 +147,7 @@ class Evaluator(Arithmetic):
                 raise NoClosedFormError(f"{sides[0]} is given two values", item.place)
             if sides[1].is_Number and abs(sides[1]) > limits.COUNT:
                 raise LimitError(f"counts go up to {limits.COUNT:,}", item.place)
-            is_counted = item.kind == "compare" and is_count(self.model, process_of(sides[0]))
+            is_counted = item.kind == "compare" and self.model.support.is_count(process_of(sides[0]))
             if is_counted and not sides[1].is_Rational and not self.context.is_whole(sides[1]):
                 raise LanguageError(f"{sides[0]} is a whole number, and {sides[1]} need not be one", item.place)
         return event

@@ -58,23 +58,25 @@ class Steps:
 
     def small(self, expr: sp.Expr, work: int = _SMALL_WORK) -> Ratio | None:
         """The exact value, if it is cheap to get."""
-        needed = self.needed_for([expr])
-        for name in (*needed, None):
-            if name in self._long:
+        for name in self.needed_for([expr]):
+            if name in self._long or not self._is_small(name):
+                self._long.add(name)
                 return None
+        try:
+            with limits.allowance(work):
+                return Ratio.of(expr, self._leaf)
+        except limits.WorkLimitError:
+            return None
+
+    def _is_small(self, name: sp.Symbol) -> bool:
+        """For a step whose own steps are exact already."""
+        if name not in self._exact:
             try:
-                with limits.allowance(_SMALL_WORK if name else work):
-                    if name is None:
-                        return Ratio.of(expr, self._leaf)
-                    if name not in self._exact:
-                        self._exact[name] = Ratio.of(self.definitions[name], self._leaf)
+                with limits.allowance(_SMALL_WORK):
+                    self._exact[name] = Ratio.of(self.definitions[name], self._leaf)
             except limits.WorkLimitError:
-                break
-            if self._exact[name].size > 12 * SHORT:
-                break
-        if name is not None:
-            self._long.add(name)
-        return None
+                return False
+        return self._exact[name].size <= 12 * SHORT
 
     def short(self, expr: sp.Expr) -> sp.Expr | None:
         """The value as a paper would print it, if it fits on a line or two."""

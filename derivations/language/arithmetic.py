@@ -18,6 +18,7 @@ FUNCTIONS: dict[str, tuple[int, Callable[..., sp.Expr]]] = {
     "factorial": (1, sp.factorial),
     "binomial": (2, Choose),
 }
+_DIGITS_A_BIT = 0.302
 _ROOT_DIGITS = 100  # SymPy factors a number before it takes a root
 
 
@@ -36,7 +37,7 @@ def expect_arguments(node: Node, *counts: int, usage: str = "") -> None:
 
 def _digits(expr: sp.Expr) -> float:
     number = expr.as_coeff_Mul()[0]
-    return 0.302 * (max(abs(number.p), number.q).bit_length() - 1) if number.is_Rational else 0
+    return _DIGITS_A_BIT * (max(abs(number.p), number.q).bit_length() - 1) if number.is_Rational else 0
 
 
 class Arithmetic:
@@ -94,8 +95,7 @@ class Arithmetic:
         count, function = self.functions[node.value]
         if node.given:
             raise LanguageError(f"{node.value} takes no condition", node.place)
-        if count:
-            expect_arguments(node, count)
+        expect_arguments(node, count)
         arguments = [self.value(child) for child in node.children]
         if node.value == "sqrt":
             return _power(arguments[0], sp.S.Half, node)

@@ -17,13 +17,14 @@ def sum_of_copies(number: sp.Expr, summand: sp.Expr, inner: list[Draw], place: P
     """The law and its arguments, where each copy of `summand` makes the `inner` draws anew."""
     draws = fold_mixtures([*inner, Draw(("#sum",), None, (summand,), place)])
     first = draws[0]
-    if len(draws) == 2 and summand == variable(first.targets[0]) and first.law and first.law.additive is not None:
-        return first.law, [a * number if i == first.law.additive else a for i, a in enumerate(first.arguments)]
+    if len(draws) == 2 and summand == variable(first.targets[0]) and first.law:  # the summand is one plain draw
+        if first.law.additive is not None:
+            return first.law, [a * number if i == first.law.additive else a for i, a in enumerate(first.arguments)]
+        if first.law.unspecified:
+            return _sum_of_unspecified(first.law), [number, *first.arguments]
     own = {variable(target) for draw in draws for target in draw.targets}
     outside = sorted(set().union(*(a.free_symbols for draw in draws for a in draw.arguments)) - own, key=str)
     formal = {symbol: sp.Dummy(symbol.name) for symbol in outside}
-    if len(draws) == 2 and summand == variable(first.targets[0]) and first.law and first.law.unspecified:
-        return _sum_of_unspecified(first.law), [number, *first.arguments]
     try:
         pusher = Pusher([draw.substituted(formal) for draw in draws], {})
         terms = pusher.push({powers({variable("#sum"): ARGUMENT}): ONE}, lambda _: False)

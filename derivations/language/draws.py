@@ -60,13 +60,14 @@ def fold_mixtures(draws: Sequence[Draw], keep: Iterable[str] = ()) -> list[Draw]
         if draw.law in (laws.BETA, laws.GAMMA) and uses[draw.targets[0]] == 1 and draw.targets[0] not in keep
     }
     result = list(draws)
+    absorbed: set[str] = set()
     for position, draw in enumerate(draws):
         for symbol in (s for s in draw.inputs if s in mixing):
             if folded := _folded(draw, symbol, mixing[symbol]):
                 result[position] = folded
-                uses[process_of(symbol)] = -1
+                absorbed.add(process_of(symbol))
                 break
-    return [draw for draw in result if uses[draw.targets[0]] >= 0]
+    return [draw for draw in result if draw.targets[0] not in absorbed]
 
 
 def _folded(draw: Draw, symbol: sp.Symbol, source: Draw) -> Draw | None:
@@ -88,6 +89,7 @@ def first_order(draws: Sequence[Draw]) -> tuple[list[Draw], dict[str, sp.Expr]]:
     the carried values, and what each of them is in terms of the original processes.
     """
     meanings: dict[sp.Expr, str] = {}
+    waiting: list[tuple[sp.Expr, Place]] = []
     updates: list[Draw] = []
 
     def carried(past: sp.Expr, place: Place) -> sp.Symbol:
@@ -108,7 +110,6 @@ def first_order(draws: Sequence[Draw]) -> tuple[list[Draw], dict[str, sp.Expr]]:
         sign = -1 if all(term.could_extract_minus_sign() for term in plain) else 1
         return rest + sign * carried(sign * past, place)
 
-    waiting: list[tuple[sp.Expr, Place]] = []
     step = [replace(draw, arguments=tuple(rewritten(a, draw.place) for a in draw.arguments)) for draw in draws]
     while waiting:
         meaning, place = waiting.pop(0)

@@ -8,7 +8,7 @@ from functools import cache
 
 import sympy as sp
 
-from derivations.algebra.ratio import ONE, ZERO, Ratio, total
+from derivations.algebra.ratio import ONE, Ratio, total
 from derivations.algebra.tidy import falling
 from derivations.errors import LanguageError
 from derivations.language.draws import Draw
@@ -159,4 +159,4 @@ class Stepper:
         return self.push({moved(monomial, 1): ONE}, lambda time, _: time > 0)
 
     def ratio(self, polynomial: Polynomial) -> Ratio:
-        return total(c * self.expr(monomial) for monomial, c in polynomial.items()) if polynomial else ZERO
+        return total(c * self.expr(monomial) for monomial, c in polynomial.items())

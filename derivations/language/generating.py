@@ -24,6 +24,7 @@ from derivations.language.variables import (
 )
 
 NUMERIC_ROUTE = "symcount.stationary_law, symcount.lagged_law and symcount.forecast give these laws numerically"
+_NO_CLOSED_FORM = f"the generating function has no closed form here; {NUMERIC_ROUTE}"
 _REBUILDING_WORK = 1000  # a node: SymPy examines every power that it builds
 
 
@@ -72,7 +73,7 @@ def multiply(term: Term, factor: sp.Expr, known: Mapping[sp.Symbol, sp.Expr]) ->
         whole = Ratio.of(exponent.xreplace(known))
         symbols = [atom for atom in whole.atoms if is_variable(atom)]
         if any(map(is_variable, whole.denominator.symbols | (whole.symbols - set(symbols)))):
-            raise NoClosedFormError(f"the generating function has no closed form here; {NUMERIC_ROUTE}")
+            raise NoClosedFormError(_NO_CLOSED_FORM)
         for orders, coefficient in whole.collect(symbols).items():
             scale = factored(coefficient, collect=False)
             part = Ratio.of(sp.exp(scale)) if base is None else raised(base, scale)
@@ -89,7 +90,7 @@ def multiply(term: Term, factor: sp.Expr, known: Mapping[sp.Symbol, sp.Expr]) ->
         if not variables_in(part):
             weight *= Ratio.of(part)
         elif variables_in(base):
-            raise NoClosedFormError(f"the generating function has no closed form here; {NUMERIC_ROUTE}")
+            raise NoClosedFormError(_NO_CLOSED_FORM)
         else:
             include(None if base is sp.E else Ratio.of(base), exponent)
     return Term(powers(bases).bases, frozenset(known.items())), weight
@@ -194,7 +195,7 @@ class Pusher:
         if target in known:
             wanted = known.pop(target)
             if len(self._finite(variables_in(definition))) < len(variables_in(definition)):
-                raise NoClosedFormError(f"the generating function has no closed form here; {NUMERIC_ROUTE}")
+                raise NoClosedFormError(_NO_CLOSED_FORM)
             for values in self._assignments(variables_in(definition), known):
                 if not Ratio.of(definition.xreplace(values) - wanted):
                     yield multiply(term, sp.S.One, values)
@@ -225,7 +226,7 @@ class Pusher:
 def _mass(draw: Draw, values: list[sp.Expr], arguments: list[sp.Expr]) -> sp.Expr:
     assert draw.law is not None
     if variables_in(*arguments):
-        raise NoClosedFormError(f"the generating function has no closed form here; {NUMERIC_ROUTE}")
+        raise NoClosedFormError(_NO_CLOSED_FORM)
     if draw.law.upper is not None and (draw.law.bind(draw.law.upper, arguments) - sum(values)).is_negative:
         return sp.S.Zero  # the formula of a pmf need not vanish past the largest value
     if draw.law.pmf is not None:

@@ -150,6 +150,8 @@ PRIMITIVE = {law.name: law for law in (BINOMIAL, POISSON, NEGATIVE_BINOMIAL, BET
 @cache
 def multinomial(cells: int) -> Law:
     """The first `cells` cells; the last, with the remaining probability, is implied."""
+    if cells == 1:
+        return BINOMIAL
     chances = [sp.Dummy(f"p{i}") for i in range(cells)]
     arguments = tuple(sp.Dummy(f"z{i}") for i in range(cells))
     return Law(

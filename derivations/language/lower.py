@@ -59,7 +59,7 @@ class _Lowering(Arithmetic):
         self.targets: tuple[str, ...] = ()
         self.root: Node | None = None
         self.scope: dict[str, sp.Expr] = {}
-        self.open: list[str] = []  # the abbreviations and recipes being expanded
+        self.expanding: list[str] = []  # abbreviations and recipes
         self.call_place: Place | None = None  # the user's call, while a standard recipe is expanded
         self.unspecified: set[str] = set()
 
@@ -174,15 +174,15 @@ class _Lowering(Arithmetic):
         return self.abbreviations[name]
 
     def _expand(self, name: str, body: Node, scope: dict[str, sp.Expr], place: Place) -> sp.Expr:
-        if name in self.open:
+        if name in self.expanding:
             raise LanguageError(f"{name} is defined in terms of itself", place)
-        if len(self.open) >= limits.NESTING // 4:
+        if len(self.expanding) >= limits.NESTING // 4:
             raise LimitError(f"definitions are nested more than {limits.NESTING // 4} deep", place)
         limits.spend(20_000)
         outer, self.scope = self.scope, scope
-        self.open.append(name)
+        self.expanding.append(name)
         value = self.value(body)
-        self.open.pop()
+        self.expanding.pop()
         self.scope = outer
         return value
 
@@ -216,15 +216,15 @@ class _Lowering(Arithmetic):
         arguments = [self.value(child) for child in node.children]
         if isinstance(found, Law):
             return self._draw(found, arguments, node)
-        outer = self.call_place, self.scope, self.open
+        outer = self.call_place, self.scope, self.expanding
         if name in STANDARD:
-            self.call_place, self.open = self.call_place or node.place, []
+            self.call_place, self.expanding = self.call_place or node.place, []
         self.scope = dict(zip(names, arguments))
         for condition in found.conditions:
             for demand in definitions.demands_of(condition, self):
                 self._demand(replace(demand, wording=f"the parameter of {name} must be > 0"), node)
         value = self._expand(name, found.body, self.scope, node.place)
-        self.call_place, self.scope, self.open = outer
+        self.call_place, self.scope, self.expanding = outer
         return value
 
     def _unknown_call(self, node: Node) -> str:
@@ -257,8 +257,7 @@ class _Lowering(Arithmetic):
                 node.place,
             )
         cells = len(self.targets)
-        law = laws.multinomial(cells) if cells > 1 else laws.BINOMIAL
-        return self._draw(law, [self.value(child) for child in node.children], node, cells)
+        return self._draw(laws.multinomial(cells), [self.value(child) for child in node.children], node, cells)
 
     def _categorical(self, node: Node) -> sp.Expr:
         return self._one_of(self._chances(node), node)
@@ -272,7 +271,7 @@ class _Lowering(Arithmetic):
 
     def _one_of(self, chances: list[sp.Expr], node: Node) -> sp.Expr:
         cells = len(chances) - 1
-        self._draw(laws.multinomial(cells) if cells > 1 else laws.BINOMIAL, [sp.S.One, *chances[1:]], node, cells)
+        self._draw(laws.multinomial(cells), [sp.S.One, *chances[1:]], node, cells)
         return sp.Add(*(state * variable(cell) for state, cell in enumerate(self.made[-1].targets, 1)))
 
     def _markov(self, node: Node) -> sp.Expr:

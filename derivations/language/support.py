@@ -30,7 +30,7 @@ def _all(parts: Iterable[Needs]) -> Needs:
     return joined
 
 
-def _is_plain(value: Ratio) -> bool:
+def _has_positive_coefficients(value: Ratio) -> bool:
     return all(c > 0 for part in (value.num, value.den) for c in part.coeffs())
 
 
@@ -103,8 +103,11 @@ class Support:
         draw = self.source[process_of(symbol)]
         return Ratio.of(shifted(draw.upper if draw.law else draw.arguments[0], offset_of(symbol)))
 
+    def _constant_uppers(self) -> list[sp.Expr]:
+        return [draw.upper for draw in self.source.values() if draw.upper and not variables_in(draw.upper)]
+
     def _find_ceilings(self, demanded: list[sp.Expr]) -> None:
-        constants = [draw.upper for draw in self.source.values() if draw.upper and not variables_in(draw.upper)]
+        constants = self._constant_uppers()
         for process in sorted(self.recursive, key=self.rank.__getitem__):
             asked = [
                 value + symbols[0]
@@ -122,7 +125,7 @@ class Support:
                 del self.ceilings[process]
 
     def _is_free(self, needs: list[Condition]) -> bool:
-        return all(_is_plain(need.value) and need.value.atoms <= self.whole for need in needs)
+        return all(_has_positive_coefficients(need.value) and need.value.atoms <= self.whole for need in needs)
 
     def _find_signs(self) -> None:
         formulas = {process for process in self.recursive if self.source[process].law is None}
@@ -173,6 +176,9 @@ class Support:
             self._nonnegative[value] = needs is not None and all(need in self.conditions for need in needs)
         return self._nonnegative[value]
 
+    def is_count(self, process: str) -> bool:
+        return process in self.integer and self.is_nonnegative(variable(process))
+
     def ceiling(self, process: str) -> sp.Expr | None:
         """A bound on a count that is free of other processes, such as n."""
         if process not in self.integer:
@@ -180,7 +186,7 @@ class Support:
         bound = self._crude_bound(Ratio.atom(variable(process)), len(self.source))
         if bound is None:
             return None
-        candidates = [draw.upper for draw in self.source.values() if draw.upper and not variables_in(draw.upper)]
+        candidates = self._constant_uppers()
         if bound.number is not None:
             candidates = list(range(min(int(bound.number), limits.FINITE_VALUES + 1)))
         for candidate in candidates:
@@ -257,7 +263,9 @@ class Support:
             usable = [(sign, needs) for sign, needs in options if needs is not None]
             if not usable:
                 return None
-            sign, needs = max(usable, key=lambda option: sum(_is_plain(need.value) for need in option[1]))
+            sign, needs = max(
+                usable, key=lambda option: sum(_has_positive_coefficients(need.value) for need in option[1])
+            )
             rest, found = rest * sign ** abs(power), found + needs
         return _all([found, self.needs(rest, strict)])
 

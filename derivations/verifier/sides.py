@@ -12,7 +12,7 @@ from derivations.algebra.sequences import SHIFT
 from derivations.algebra.signs import Condition
 from derivations.engine.context import Context, Fixed
 from derivations.engine.lags import term_at
-from derivations.engine.queries import Evaluator, is_count
+from derivations.engine.queries import Evaluator
 from derivations.errors import LanguageError, LimitError, NoClosedFormError
 from derivations.language.definitions import demands_of
 from derivations.language.syntax import Node
@@ -40,10 +40,8 @@ class ClaimEvaluator(Evaluator):
         inside = self.value(node.children[0])
         if symbols := variables_in(inside):
             plain = shifted(inside, -offset_of(symbols[0]))
-            is_known = all(offset_of(s).is_Integer for s in variables_in(plain)) and self.model.support.is_nonnegative(
-                plain
-            )
-            return inside if is_known else sp.Abs(inside)
+            has_fixed_gaps = all(offset_of(s).is_Integer for s in variables_in(plain))
+            return inside if has_fixed_gaps and self.model.support.is_nonnegative(plain) else sp.Abs(inside)
         sign = self.model.facts.sign(Ratio.of(inside)) if inside.free_symbols <= set(self.model.symbols) else 0
         if not sign and self.context.is_whole(inside):
             sign = next((s for s in (1, -1) if self.context.eventually(s * inside)), 0)
@@ -153,5 +151,7 @@ def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
             if not condition.strict and sum(power for _, power in value.numerator.factors()[1]) > 1:
                 products.add(condition)
             context.conditions[condition] = None
-    context.values |= {symbol for symbol in variables_in(left, right) if is_count(claim.model, process_of(symbol))}
+    context.values |= {
+        symbol for symbol in variables_in(left, right) if claim.model.support.is_count(process_of(symbol))
+    }
     return Sides(context, left, right, claim.node.value[0], products)
