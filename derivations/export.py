@@ -106,47 +106,37 @@ class _Writer(StrPrinter):
             )
         if kind == "kroneckerdelta":
             return self.dialect.choice.format(test=f"{first} == {others[0]}", yes="1.0", no="0.0")
-        if kind in ("factorial", "choose"):
-            return (
-                f"(1.0/{self._helper('over_factorial', first)})"
-                if kind == "factorial"
-                else self._helper("binomial", first, *others)
-            )
+        if kind == "factorial":
+            return f"(1.0/{self._helper('over_factorial', first)})"
+        if kind == "choose":
+            return self._helper("binomial", first, *others)
         for other in others:
             first = f"{self.dialect.functions[kind]}({first}, {other})"
         return first if others else f"{self.dialect.functions[kind]}({first})"
 
     def _loop(self, expr: sp.Expr) -> str:
         (term, low, high), dialect = expr.args, self.dialect
-        neutral, sign = ("0.0", "+") if isinstance(expr, Total) else ("1.0", "*")
-        name, index, quiet, new = (
-            self.identifier(s)
-            for s in (
-                sp.Dummy("total" if sign == "+" else "product"),
-                term.variables[0],
-                sp.Dummy("quiet"),
-                sp.Dummy("updated"),
-            )
-        )
-        ends = self._print(low), str(_MOST_TERMS) if high is sp.oo else self._print(high)
+        word, neutral, sign = ("total", "0.0", "+") if isinstance(expr, Total) else ("product", "1.0", "*")
+        symbols = (sp.Dummy(word), term.variables[0], sp.Dummy("quiet"), sp.Dummy("updated"))
+        name, index, quiet, new = map(self.identifier, symbols)
+        is_infinite, has_settled = high is sp.oo, f"{quiet} > {_QUIET_TERMS}"
+        first, last = self._print(low), str(_MOST_TERMS) if is_infinite else self._print(high)
         self.line(dialect.assign.format(name, neutral))
-        self.line(dialect.assign.format(quiet, "0.0") if high is sp.oo else "")
-        self.line(dialect.loop.format(i=index, low=ends[0], high=ends[1]))
+        if is_infinite:
+            self.line(dialect.assign.format(quiet, "0.0"))
+        self.line(dialect.loop.format(i=index, low=first, high=last))
         self.depth += 1
         updated = f"{name} {sign} ({self._print(term.expr)})"
-        if high is sp.oo:
+        if is_infinite:
+            unchanged_for = dialect.choice.format(test=f"{new} == {name}", yes=f"{quiet} + 1", no="0.0")
             self.line(dialect.assign.format(new, updated))
-            self.line(
-                dialect.update.format(
-                    quiet, dialect.choice.format(test=f"{new} == {name}", yes=f"{quiet} + 1", no="0.0")
-                )
-            )
-            self.line(dialect.stop.format(f"{quiet} > {_QUIET_TERMS}"))
-        self.line(dialect.update.format(name, new if high is sp.oo else updated))
+            self.line(dialect.update.format(quiet, unchanged_for))
+            self.line(dialect.stop.format(has_settled))
+        self.line(dialect.update.format(name, new if is_infinite else updated))
         self.depth -= 1
         self.line(dialect.end)
-        if high is sp.oo:
-            self.line(dialect.refuse.format(f"{quiet} > {_QUIET_TERMS}"))
+        if is_infinite:
+            self.line(dialect.refuse.format(has_settled))
         return name
 
     def _print_Symbol(self, symbol: sp.Symbol) -> str:

@@ -11,7 +11,7 @@ from derivations.errors import SymcountError
 from derivations.language.parse import parse_expression
 from derivations.language.syntax import Node
 
-_TERMS_A_LINE = 4
+_TERMS_A_LINE, _OPERATIONS_A_LINE = 8, 30
 GREEK = {*greek_letters_set, "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"}
 GREEK -= {"omicron", "lamda"}
 _LETTERS = dict(
@@ -141,7 +141,7 @@ class _Latex(LatexPrinter):
 def latex(expr: sp.Basic, wrap: bool = False) -> str:
     """With `wrap`, a long sum is broken over the lines of an `aligned` block."""
     printer = _Latex()
-    if not wrap or sp.count_ops(expr) < 60:
+    if not wrap or sp.count_ops(expr) < 2 * _OPERATIONS_A_LINE:
         return str(printer.doprint(expr))
     sums = [factor for factor in sp.Mul.make_args(expr) if factor.is_Add]
     if not sums:
@@ -149,7 +149,7 @@ def latex(expr: sp.Basic, wrap: bool = False) -> str:
     longest = max(sums, key=sp.count_ops)
     lines: list[list[sp.Expr]] = [[]]
     for term in _in_reading_order(longest):
-        if lines[-1] and (len(lines[-1]) >= 2 * _TERMS_A_LINE or sp.count_ops([*lines[-1], term]) > 30):
+        if lines[-1] and (len(lines[-1]) >= _TERMS_A_LINE or sp.count_ops([*lines[-1], term]) > _OPERATIONS_A_LINE):
             lines.append([])
         lines[-1].append(term)
     rows = (" + ".join(map(printer.doprint, line)) for line in lines)

@@ -101,18 +101,13 @@ class _AtWitness(ClaimEvaluator):
         self.known: dict[Any, sp.Expr] = {}
 
     def number(self, expr: sp.Expr) -> sp.Expr:
-        if not expr.is_Number:
-            expr = with_laws(self.context.moments.steps.inlined(expr), self.witness.laws)
-            laws = self.witness.laws
-            moments = {
-                s: sum(p * k**n for k, p in laws[name].items())
-                for s, (name, n) in free_moments(self.model, expr.free_symbols).items()
-            }
-            known = {**self.witness.path, **self.witness.values, **moments}
-            expr = sp.Float(
-                str(value_of(expr, {s: known[s] for s in expr.free_symbols}, 100).mid().str(30, radius=False)), 30
-            )
-        return expr
+        if expr.is_Number:
+            return expr
+        expr = with_laws(self.context.moments.steps.inlined(expr), self.witness.laws)
+        moments = {s: self.witness.moment(*which) for s, which in free_moments(self.model, expr.free_symbols).items()}
+        known = {**self.witness.path, **self.witness.values, **moments}
+        ball = value_of(expr, {s: known[s] for s in expr.free_symbols}, bits=100)
+        return sp.Float(ball.mid().str(30, radius=False), 30)
 
     def call(self, node: Node) -> sp.Expr:
         if node.value not in QUERIES or self.context.ranges:

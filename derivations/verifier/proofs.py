@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 import sympy as sp
+from sympy.functions.combinatorial.numbers import stirling
 
 from derivations.algebra.functions import Mass, Product, Recurrent, Total
 from derivations.algebra.normal import Normaliser
@@ -22,6 +23,7 @@ from derivations.verifier.sides import Sides
 
 _LONGEST_RECURRENCE = 40
 _CERTIFICATE_WORK = 6_000_000
+_INDUCTION_DEPTH = 5
 _MOST_CASES = 6  # Kronecker deltas that are split into cases
 
 
@@ -77,10 +79,10 @@ class Prover:
         earliest = min(int(offset_of(s) - offset_of(symbols[0])) for s in symbols)
         while True:
             polynomial = stepper.polynomial(current.numerator)
-            if polynomial is not None and not variables_in(
-                *(reduced := stepper.ratio(polynomial) / current.denominator).atoms
-            ):
-                return reduced
+            if polynomial is not None:
+                reduced = stepper.ratio(polynomial) / current.denominator
+                if not variables_in(*reduced.atoms):
+                    return reduced
             defined = [
                 s
                 for s in variables_in(*current.atoms)
@@ -211,10 +213,8 @@ class Prover:
                 fresh += falling[2:]
                 new[variance] = falling[2] + falling[1] - falling[1] ** 2
                 for k in orders:
-                    terms = (
-                        falling[j] * int(sp.functions.combinatorial.numbers.stirling(k, j)) for j in range(1, k + 1)
-                    )
-                    new[free_moment(draw.law.unspecified, k)] = sum(terms, ONE * 0)
+                    terms = (falling[j] * int(stirling(k, j)) for j in range(1, k + 1))
+                    new[free_moment(draw.law.unspecified, k)] = total(terms)
         if new and not any(atom.has(*new) and not atom.is_Symbol for atom in value.atoms):
             yield value.subs(new), Facts([*(fact.subs(new) for fact in facts.known), *fresh])
 
@@ -223,7 +223,7 @@ class Prover:
 
     def _inequality(self, value: Ratio) -> str | None:
         lags = sorted(value.symbols & self.context.lowest.keys(), key=str)
-        if len(lags) == 1 and self._by_induction(value, lags[0], 5):
+        if len(lags) == 1 and self._by_induction(value, lags[0], _INDUCTION_DEPTH):
             return f"induction on {lags[0]}, with a sign certificate for each step and its start"
         if self._is_nonnegative(value):
             return "a sign certificate: with each range mapped to a half-line, no coefficient is negative"

@@ -132,7 +132,7 @@ def tokenize(text: str) -> list[Token]:
             raw[i].text.isdigit()
             and _TAKES[owner.text] == 1
             and i + 1 < stop
-            and raw[i + 1][:2] == (raw[i + 1].text, raw[i].end)
+            and raw[i + 1].start == raw[i].end
             and raw[i + 1].text.isdigit()
         ):
             raise LanguageError(

@@ -48,6 +48,10 @@ class Witness:
     margin: arb = field(default_factory=lambda: balls.NAN)
     is_certified: bool = True  # no infinite sum or product was cut off
 
+    def moment(self, process: str, order: int) -> sp.Expr:
+        """Of the law that stands in for an IID process."""
+        return sum(chance * value**order for value, chance in self.laws[process].items())
+
     def fails(self, operator: str) -> bool:
         return bool(self.margin != 0 if operator == "=" else self.margin <= 0 if operator in "<>" else self.margin < 0)
 
@@ -198,9 +202,8 @@ class Sampler:
             self.is_certified = _is_finite(closed)
             self.exprs[2] = closed if self.is_certified else sides.margin
         self.conditions += [Condition(Ratio.of(s - first)) for s, first in self.context.holds_from.items() if s in used]
-        self._program = (
-            None if sides.margin.has(Pgf, Mass) or any(e.has(Pgf, Mass) for e in exprs) else self._compile(self.exprs)
-        )
+        needs_laws = any(expr.has(Pgf, Mass) for expr in (*exprs, sides.margin))  # then it is compiled for each point
+        self._program = None if needs_laws else self._compile(self.exprs)
 
     def _compile(self, exprs: list[sp.Expr]) -> Compiled:
         limits.spend(3000 * sum(map(node_count, exprs)))
@@ -245,9 +248,7 @@ class Sampler:
                 for name, symbol in list(self.tied.items())[1:]:
                     other = possible_path(self.model, witness, span, generator, wildness).get(symbol, sp.nan)
                     witness.values |= {name: other} if other.is_Rational and name != symbol else {}
-        moments = {
-            s: sum(p * k**order for k, p in witness.laws[name].items()) for s, (name, order) in self.moments.items()
-        }
+        moments = {symbol: witness.moment(*which) for symbol, which in self.moments.items()}
         full = {symbol: balls.exact(value) for symbol, value in (witness.values | moments).items()}
         if not all(holds(condition, full) for condition in self.conditions):
             return None

@@ -118,7 +118,8 @@ class Design:
         for name, (lower, upper) in intervals.items():
             error = fit.params[name] - (truth[name] if self.fitted == self.model else 0.0)
             error = min(max(error, -_WILDEST), _WILDEST)
-            values = {"n": 1, "error": error, "square": error**2, "fourth": error**4, "intervals": int(lower == lower)}
+            values = {"n": 1, "error": error, "square": error**2, "fourth": error**4}
+            values["intervals"] = int(not math.isnan(lower))
             values["covered"] = int(lower <= truth.get(name, math.nan) <= upper)
             sums |= {f"{method}|{name}|{key}": value for key, value in values.items()}  # type: ignore[misc]
         return sums

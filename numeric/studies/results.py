@@ -55,29 +55,21 @@ class Study(Report):
     def _rows(self, truth: dict[str, float], sums: dict[str, float]) -> Iterator[dict[str, Any]]:
         design = self.design
 
+        def own(procedure: str, parameter: str = "") -> dict[str, float]:
+            prefix = f"{procedure}|{parameter}|"
+            return defaultdict(
+                float, {key.removeprefix(prefix): v for key, v in sums.items() if key.startswith(prefix)}
+            )
+
         def counts(procedure: str) -> dict[str, int]:
-            kinds = ("failed", "inadmissible", "flagged")
-            return {"runs": self.replications} | {kind: int(sums.get(f"{procedure}||{kind}", 0)) for kind in kinds}
+            found = own(procedure)
+            return {"runs": self.replications} | {k: int(found[k]) for k in ("failed", "inadmissible", "flagged")}
 
         for method in design.estimators:
             for name in design.estimator(method, truth).free:
-                own = defaultdict(
-                    float, {k.split("|")[2]: v for k, v in sums.items() if k.startswith(f"{method}|{name}|")}
-                )
-                yield {"procedure": method, "parameter": name, **self._accuracy(own), **counts(method)}
+                yield {"procedure": method, "parameter": name, **self._accuracy(own(method, name)), **counts(method)}
         for procedure in (f"test {test_name(test)}" for test in design.tests):
-            done, *hits = (
-                sums.get(f"{procedure}||{key}", 0) for key in ("n", "rejected", "limit law", "textbook", "calibrated")
-            )
-            (rejection, error), *others = (_share(hit, done) for hit in hits)
-            shares = dict(zip(("limit_law", "textbook", "calibrated"), (share for share, _ in others)))
-            yield {
-                "procedure": procedure,
-                "rejection": rejection,
-                "rejection_mcse": error,
-                **shares,
-                **counts(procedure),
-            }
+            yield {"procedure": procedure, **_rates(own(procedure)), **counts(procedure)}
 
     def _accuracy(self, sums: dict[str, float]) -> dict[str, float]:
         count = sums["n"] or math.nan
@@ -123,5 +115,17 @@ class Study(Report):
         return "\n".join([text_table(rounded, left=0), *notes])
 
 
+def _rates(sums: dict[str, float]) -> dict[str, float]:
+    rejection, error = _share(sums["rejected"], sums["n"])
+    return {
+        "rejection": rejection,
+        "rejection_mcse": error,
+        "limit_law": _share(sums["limit law"], sums["n"])[0],
+        "textbook": _share(sums["textbook"], sums["n"])[0],
+        "calibrated": _share(sums["calibrated"], sums["n"])[0],
+    }
+
+
 def _share(hits: float, count: float) -> tuple[float, float]:
+    """With its Monte Carlo standard error."""
     return (hits / count, math.sqrt(hits * (count - hits) / count**3)) if count else (math.nan, math.nan)

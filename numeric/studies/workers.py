@@ -49,7 +49,8 @@ def _in_parallel(
         try:
             while True:
                 while len(running) < 2 * width and (task := again.pop() if again else next(tasks, None)) is not None:
-                    unfinished += [] if task in unfinished else [task]
+                    if task not in unfinished:
+                        unfinished.append(task)
                     running[executor.submit(function, *task)] = task
                 if not running:
                     return
