@@ -43,13 +43,21 @@ def _numbers(cells: Any) -> Any:
     return pd.to_numeric(plain.where(cells.str.fullmatch(NUMBER.pattern)), errors="coerce").to_numpy(float)
 
 
+def _mostly_dates(cells: Any) -> bool:
+    return bool(cells.iloc[:200].map(is_date).mean() > 0.5)
+
+
+def _may_be_years(values: Any) -> bool:
+    return bool(values.min() > 1500 and values.max() < 2200)
+
+
 def _looks_like_time(values: Any, is_alone: bool) -> bool:
     if len(values) < 4 or np.isnan(values).any():
         return False
     steps = np.diff(values)
     if is_alone:
         return bool((steps == 1).all())
-    is_yearly = values.min() > 1500 and values.max() < 2200 and (steps >= 0).all()
+    is_yearly = _may_be_years(values) and (steps >= 0).all()
     is_cyclic = ((steps == 1) | ((values[1:] == 1) & (steps < -2))).all()
     is_rising = (steps > 0).all() and np.median(steps) == steps.min()
     return bool(is_yearly or is_cyclic or is_rising or (steps == -1).all())
@@ -60,7 +68,7 @@ def time_columns(names: dict[int, str], body: Any) -> list[int]:
     for column in body.columns:
         cells = body[column][body[column] != ""]
         is_named = bool(TIME_NAME.fullmatch(names[column])) and (body.shape[1] > 1 or names[column].lower() == "year")
-        is_dated = cells.iloc[:200].map(is_date).mean() > 0.5
+        is_dated = _mostly_dates(cells)
         is_counted = re.search("count|cases|value", names[column], re.I)
         if is_named or is_dated or (not is_counted and _looks_like_time(_numbers(cells), body.shape[1] == 1)):
             found.append(column)
@@ -170,19 +178,21 @@ def time_index(names: dict[int, str], body: Any, times: list[int]) -> Any:
         if 0.5 < has_digits.mean() < 1:
             raise DataError(f"line {has_digits.idxmin() + 1} has no time; remove it, or give it one")
     for column in times:
-        if body[column].iloc[:200].map(is_date).mean() > 0.5:
-            return _dates(body[column])
-        if (
-            body[column].str.fullmatch(r"(19|20)\d\d[01]\d([0-3]\d)?").all()
-            and not (np.diff(_numbers(body[column])) == 1).all()
-        ):
-            return _dates(
-                body[column].str.replace(
-                    r"^(\d{4})(\d\d)(\d\d)?$", lambda m: "-".join(filter(None, m.groups())), regex=True
-                )
-            )
-    numbers = {c: values for c in times if np.isfinite(values := _numbers(body[c])).all()}
-    years = next((v for v in numbers.values() if v.min() > 1500 and v.max() < 2200 and (v % 1 == 0).all()), None)
+        cells = body[column]
+        if _mostly_dates(cells):
+            return _dates(cells)
+        if cells.str.fullmatch(r"(19|20)\d\d[01]\d([0-3]\d)?").all() and not (np.diff(_numbers(cells)) == 1).all():
+            return _dates(cells.map(_with_dashes))
+    return _numbered_times(names, {c: values for c in times if np.isfinite(values := _numbers(body[c])).all()})
+
+
+def _with_dashes(digits: str) -> str:
+    """20240131 as 2024-01-31, and 202401 as 2024-01."""
+    return "-".join(filter(None, (digits[:4], digits[4:6], digits[6:])))
+
+
+def _numbered_times(names: dict[int, str], numbers: dict[int, Any]) -> Any:
+    years = next((v for v in numbers.values() if _may_be_years(v) and (v % 1 == 0).all()), None)
     if years is not None and len(set(years)) < len(years) / 1.5:
         for column, parts in numbers.items():
             unit = next(

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from symcount.columns import NUMBER, TIME_NAME, counts_in, is_date, is_missing, 
 _MOST_BYTES = 200 * 10**6
 _REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A|##+\s*$|[,;\t])|sep=|```)")
 _BAD_VALUE = r"(?i)#.*|[-+]?inf(?:inity)?|\W*\d.*|.* \d{1,3}\W*"
+_ONE_COLUMN = "\x1f"  # a separator that no line holds
 _LOOKED_AT = 200  # lines, to find the separator and the header
 
 
@@ -28,7 +30,8 @@ def read_counts(path: str | os.PathLike[str], column: str | int | None = None, *
     `column` is a name, or a position from 1; it is needed only if several columns hold counts.
     """
     try:
-        content = (sys.stdin.buffer if path == "-" else io.BytesIO(Path(path).read_bytes())).read(_MOST_BYTES + 1)
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise DataError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > _MOST_BYTES:
@@ -90,19 +93,15 @@ def _delimited(content: bytes, path: str | os.PathLike[str]) -> Any:
 
 def _separator(lines: list[str]) -> str:
     data = [line for line in lines if re.search(r"\d", line)][-max(len(lines) // 2, 1) :] or lines
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in data]
     for mark in "\t;|,":
-        if (
-            sum(mark in re.sub(r'"[^"]*"', "", line).strip(" " + mark * (mark == "\t")) for line in data)
-            > len(data) / 2
-        ):
+        padding = " \t" if mark == "\t" else " "
+        if sum(mark in line.strip(padding) for line in unquoted) > len(data) / 2:
             # One column of values such as 3,0, under no header or a header of one name.
             is_decimal = mark == "," and all(re.fullmatch(r"\s*\d+,0+\s*", line) for line in data)
-            return (
-                "\x1f"
-                if is_decimal and not any("," in line and not line.strip()[0].isdigit() for line in lines)
-                else mark
-            )
-    return " " if sum(len(line.split()) > 1 for line in data) > len(data) / 2 else "\x1f"
+            has_several_names = any("," in line and not line.strip()[0].isdigit() for line in lines)
+            return _ONE_COLUMN if is_decimal and not has_several_names else mark
+    return " " if sum(len(line.split()) > 1 for line in data) > len(data) / 2 else _ONE_COLUMN
 
 
 def _trimmed(table: Any) -> Any:

@@ -75,29 +75,26 @@ def derive(
     formula = sc.derive(common.read_model(model), query)
     value = formula.evaluate(digits, **at) if at else None
     if as_json:
-        number = (
-            {}
-            if value is None
-            else {"value": float(value) if abs(value) < 1e308 else None, "digits": mpmath.nstr(value, digits)}
-        )
-        common.show(formula.to_dict() | number, True)
+        found = formula.to_dict()
+        if value is not None:
+            found |= {"value": float(value) if abs(value) < 1e308 else None, "digits": mpmath.nstr(value, digits)}
+        common.show(found, True)
         return
-    if style == "text":
-        click.echo(
-            "\n".join([*map(str, formula.steps[:-1] if steps and not formula.definitions else []), str(formula)])
-        )
-    else:
-        written = {"latex": formula.latex, "markdown": lambda: f"$$\n{formula.latex()}\n$$"}
-        click.echo(written[style]() if style in written else formula.export(style).rstrip())
+    click.echo(_written(formula, style, steps))
     if value is not None:
-        click.echo(
-            "value: "
-            + (
-                "none; the quantity does not exist at these values"
-                if mpmath.isnan(value)
-                else mpmath.nstr(value, digits)
-            )
-        )
+        absent = "none; the quantity does not exist at these values"
+        click.echo(f"value: {absent if mpmath.isnan(value) else mpmath.nstr(value, digits)}")
+
+
+def _written(formula: Any, style: str, with_steps: bool) -> str:
+    if style == "text":
+        earlier = formula.steps[:-1] if with_steps and not formula.definitions else []  # a long one prints its own
+        return "\n".join(map(str, [*earlier, formula]))
+    if style == "latex":
+        return formula.latex()
+    if style == "markdown":
+        return f"$$\n{formula.latex()}\n$$"
+    return formula.export(style).rstrip()
 
 
 @click.command()
@@ -141,14 +138,12 @@ def verify(
         entry.cross_check = sc.cross_check(entry.verdict)
     if claim is None or style != "text":
         common.show(report, as_json, style)
+    elif as_json:
+        common.show(verdict.to_dict() | {"cross_check": report.entries[0].cross_check}, True)
     else:
-        note = report.entries[0].cross_check
-        common.show(
-            verdict.to_dict() | {"cross_check": note}
-            if as_json
-            else f"{verdict}" + f"\n  cross-check: {note}" * cross_check,
-            as_json,
-        )
+        click.echo(verdict)
+        if cross_check:
+            click.echo(f"  cross-check: {report.entries[0].cross_check}")
     is_disputed = any(entry.cross_check.startswith("disagrees") for entry in report.entries)
     if report.counts["refuted"] or report.counts["malformed"]:
         raise SystemExit(common.REFUTED)
