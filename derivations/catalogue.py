@@ -110,8 +110,8 @@ def _ndarma(p: int = 1, q: int = 1, innovations: str = "poisson") -> str:
 
 def _hmm(m: int = 2) -> str:
     """Poisson hidden Markov model with m states"""
-    if not 2 <= m <= 10:
-        raise ParameterError(f"m must be from 2 to 10; got {m}")
+    if not 2 <= m <= 5:  # the stationary law of six states, in 30 symbols, is past the allowance of algebra
+        raise ParameterError(f"m must be from 2 to 5; got {m}")
     states = range(m)
     stay = [" - ".join(["1", *(f"g{i}{j}" for j in states if j != i)]) for i in states]
     rows = ", ".join(f"[{', '.join(stay[i] if i == j else f'g{i}{j}' for j in states)}]" for i in states)
