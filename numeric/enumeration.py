@@ -104,7 +104,7 @@ class Enumeration:
             if draw.law.upper is not None:
                 upper = _compiled(tuple(draw.law.parameters), draw.law.upper)(*arguments.T)[0]
                 chances = np.where(np.arange(width) > np.reshape(upper, (-1, 1)), 0, chances)
-            if chances[:, -2:].max() < 1e-20 and chances.sum(axis=1).min() > 0.5:
+            if chances[:, -2:].max() < 1e-20 and chances.sum(axis=1).min() > 1 - 1e-9:
                 return chances
         raise LimitError("the counts are too large to enumerate")
 

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 _UNIT = 2.0**-53
 _TINY = 2.0**-1074  # what underflow can lose
-_LONGEST_GAP, _MOST_TERMS = 2**10, 2**16
+_MOST_TERMS = 2**16
 
 
 @cache
@@ -63,7 +63,7 @@ def _series(term: Callable[[Any], Any], first: Any) -> Any:
         indices = first + np.arange(done, max(64, 2 * done)).reshape(-1, *[1] * np.ndim(total))
         terms = term(indices)
         total, done = total + terms.sum(axis=0), done + len(indices)
-        is_open = (np.abs(terms).sum(axis=0) > 1e-17 * np.abs(total)) | (total == 0) & (done < _LONGEST_GAP)
+        is_open = (np.abs(terms).sum(axis=0) > 1e-17 * np.abs(total)) | (total == 0)  # the hump may lie further out
         if not is_open.any() or done >= _MOST_TERMS:
             return np.where(is_open, np.nan, total)[()]
 

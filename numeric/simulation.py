@@ -80,11 +80,10 @@ class _Table:
             row, value = np.nonzero(np.arange(width) <= upper[:, None])
             masses = np.zeros((len(keys), width))
             masses[row, value] = np.exp(self.masses.at(theta, [keys[row]], value.astype(float)))
-            is_whole = (upper < width) | (
-                (masses[:, width * 3 // 4 :].sum(axis=1) < 1e-17) & (masses.sum(axis=1) > 0.5)
-            )
+            adds_up = np.abs(masses.sum(axis=1) - 1) < 1e-9
+            is_whole = (upper < width) | adds_up & (masses[:, width * 3 // 4 :].sum(axis=1) < 1e-17)
             if is_whole.all() or masses.size > _MOST_ENTRIES:
-                usable = int(np.argmin(np.append(is_whole & (np.abs(masses.sum(axis=1) - 1) < 1e-9), False)))
+                usable = int(np.argmin(np.append(is_whole & adds_up, False)))
                 if self.is_needed and usable < min(len(keys), 2):
                     raise LimitError(f"the probabilities of {self.name} do not add up to 1 within {width:,} values")
                 return masses[:usable]

@@ -223,3 +223,25 @@ def test_an_impossible_value_is_named(method):
 def test_intervals_that_leave_the_region_are_pointed_out():
     assert "for a reach outside" in str(sc.fit("X[t] = thin(a, X[t-1]) + Poisson(m)", sc.dataset("discoveries")[:40]))
     assert "reach outside" not in str(sc.fit("inar1", sc.dataset("strikes")))
+
+
+@pytest.mark.parametrize("far", [300, 3000])
+def test_moments_of_a_law_with_two_distant_humps(far):
+    hump = f"{far}*({far} + k/5)^(k - 1)*exp(-{far} - k/5)/factorial(k)"
+    model = f"pmf G(k | l) = 0.99*exp(-l)*l^k/factorial(k) + 0.01*{hump}, l > 0; X[t] ~ G(l)"
+    assert sc.fit(model, ([2] * 99 + [far * 5 // 4]) * 10, "yw").params["l"] == pytest.approx(2)
+    assert sc.lambdify(sc.derive(model, "E(X[t])"))(l=2) == pytest.approx(1.98 + far / 80)
+
+
+def test_refits_come_back_from_a_limiting_law():
+    fit = sc.fit("inar1-nb", sc.simulate("inar1", INAR, 150, seed=0))
+    assert "boundary" in fit.flags
+    fresh = [sc.fit("inar1-nb", x).params["p"] for x in sc.simulate("inar1-nb", fit.params, 150, paths=20, seed=3)]
+    assert min(fresh) < 0.95
+    assert fit.bootstrap(20, seed=3).estimates[:, fit.estimator.free.index("p")] == pytest.approx(fresh, abs=1e-3)
+
+
+def test_any_cell_of_a_markov_row_may_be_the_implied_one():
+    rows = ", ".join(f"[p{i}0, p{i}1, p{i}2, 1 - p{i}0 - p{i}1 - p{i}2]" for i in range(4))
+    model, x = f"S[t] ~ Markov({rows}); X[t] ~ Poisson(select(S[t], l0, l1, l2, l3))", sc.dataset("strikes")
+    assert sc.fit(model, x).loglik == pytest.approx(sc.fit("hmm(m=4)", x).loglik, abs=0.01)

@@ -76,3 +76,7 @@ def test_impossible_data():
 def test_ingarch_sums_over_missing_values(x):
     params, known = {"w": 1, "alpha": 0.3, "beta": 0.4}, np.flatnonzero(~np.isnan(x))
     assert sc.loglik("ingarch11", params, x) == pytest.approx(math.log(ingarch_paths(x[known[0] :])[1].sum()), abs=1e-7)
+
+
+def test_an_impossible_step_is_not_hidden_by_one_that_can_happen_in_two_ways():
+    assert sc.loglik("X[t] = Bernoulli(a)*(1 + thin(b, X[t-1]))", {"a": 0.35, "b": 0.25}, [1, 0, 400]) == -math.inf

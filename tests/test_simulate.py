@@ -81,3 +81,8 @@ def test_seeds_and_shapes():
 def test_refusals(model, params, options, cause):
     with pytest.raises(sc.SymcountError, match=cause):
         sc.simulate(model, params, 10, **options)
+
+
+def test_a_table_reaches_past_a_gap():
+    model = "pmf G(k | w, l) = w*kronecker(k, 0) + (1 - w)*exp(-l)*l^k/factorial(k), 0 < w < 1, l > 0; X[t] ~ G(w, l)"
+    assert sc.simulate(model, {"w": 0.6, "l": 150}, 10_000, seed=1).mean() == pytest.approx(60, rel=0.05)

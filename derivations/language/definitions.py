@@ -150,15 +150,21 @@ def _value_range(demands: list[Demand], statement: Node) -> tuple[int, sp.Expr |
 
 
 def _pgf_of(pmf: sp.Expr, lowest: int, upper: sp.Expr | None) -> sp.Expr:
-    """Σ pmf·z**k: in closed form for the usual kinds of term, else as a sum that evaluates on numbers."""
+    """Σ pmf·z**k: in closed form for the usual kinds of term, else as a sum that evaluates on numbers.
+
+    Each term has its own sum, since one sum of a mixture would seem to have converged in the gap between two humps.
+    """
     parts = []
     for term in _terms(pmf):
         first = int(1 / VALUE in sp.Mul.make_args(term))  # the logarithmic series begins at 1
         whole = _summed(term, upper) if first <= lowest else None
         head = sp.Add(*(term.subs(VALUE, k) * ARGUMENT**k for k in range(first, lowest)))
         if whole is None or (whole - head).has(sp.zoo, sp.nan):
-            return Total.over(pmf * ARGUMENT**VALUE, VALUE, lowest, sp.oo if upper is None else upper)
-        parts.append(whole - head)
+            if upper is not None:
+                return Total.over(pmf * ARGUMENT**VALUE, VALUE, lowest, upper)
+            parts.append(Total.over(term * ARGUMENT**VALUE, VALUE, lowest, sp.oo))
+        else:
+            parts.append(whole - head)
     return sp.Add(*parts)
 
 

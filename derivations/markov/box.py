@@ -10,7 +10,7 @@ import sympy as sp
 from derivations.algebra.ratio import Ratio
 from derivations.algebra.signs import Condition, Facts, essential
 from derivations.algebra.tidy import factored
-from derivations.engine.moments import stationarity
+from derivations.engine.moments import stationarity, stationarity_of
 from derivations.model import Model, per_model
 
 
@@ -42,7 +42,9 @@ def _simple(values: list[Ratio]) -> list[Ratio]:
 @per_model
 def nested_ranges(model: Model, free: tuple[str, ...]) -> list[Range]:
     """By Fourier–Motzkin elimination, taking first the parameters with the fewest and plainest bounds."""
-    conditions = [condition.value for condition in (*model.constraints, *stationarity(model))]
+    # Finite counts cannot explode, so their conditions fail only on the boundary, which the box never reaches.
+    idle = stationarity_of(model, [process for process in model.processes if process in model.support.largest])
+    conditions = [c.value for c in (*model.constraints, *(c for c in stationarity(model) if c not in idle))]
     facts = Facts(conditions)
     conditions = _simple(conditions)
     ranges: list[Range] = []

@@ -54,7 +54,13 @@ def in_floats(expr: sp.Expr) -> sp.Expr:
         plain = (tamed(f) if f.is_Add else f for f, log in logs.items() if log is None)
         return sp.Mul(*plain) * sp.exp(sp.Add(*(log for log in logs.values() if log is not None)))
 
-    return expr.replace(is_suitable, lambda s: Series(sp.Lambda(s.args[0].variables, tamed(s.args[0].expr)), s.args[1]))
+    def series(total: Total) -> sp.Expr:
+        (index,), term = total.args[0].variables, sp.factor_terms(total.args[0].expr)
+        # A weight of 0 stays outside, since a series of zeros cannot be told from one that has underflowed.
+        weight = sp.Mul(*(f for f in sp.Mul.make_args(term) if not f.has(index) and f.is_rational_function()))
+        return weight * Series(sp.Lambda(index, tamed(term / weight)), total.args[1])
+
+    return expr.replace(is_suitable, series)
 
 
 def logarithm(product: sp.Expr) -> sp.Expr | None:

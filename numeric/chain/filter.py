@@ -67,8 +67,9 @@ class Filter:
             known = distinct(np.concatenate([known, np.column_stack([complete, states])]))[0]
         self._connect(known, theta)
         self.is_direct = is_seen and len(self.states) == self.node_count and len(start) == 1
-        if self.is_direct:  # the state is observed, so the likelihood needs only how often each edge is taken
-            self.taken = np.bincount(self.edge, minlength=len(self.edges)).astype(float)[self.by_edge]
+        self.is_direct &= np.array_equal(self.by_edge, np.arange(len(self.edges)))
+        if self.is_direct:  # each edge is one transition, so the likelihood needs only how often it is taken
+            self.taken = np.bincount(self.edge, minlength=len(self.edges)).astype(float)
         self._links: Any = None
 
     def _connect(self, known: Integers, theta: Floats) -> None:
@@ -136,7 +137,7 @@ class Filter:
         for layer, (table, _) in zip(self.layers, tables):
             weights.append(sweeps.log_push(layer.runs, table, weights[-1], len(layer.rows)))
         chances, kept = weights[-1][self.final], None
-        if self.is_direct and not keep and len(chances) == len(self.edges):
+        if self.is_direct and not keep:
             uses, visits = self.taken, _ONE
             value = float(uses.dot(chances) + start[0])
         else:

@@ -12,7 +12,7 @@ from derivations.language.variables import variable
 from derivations.model import Model
 from numeric.chain.chain import truncations
 from numeric.chain.layout import compiled_plan
-from numeric.estimation.estimate import Estimate, Flags, Start, boundary_of, inverse_information, without
+from numeric.estimation.estimate import Estimate, Flags, Start, at_limit_laws, boundary_of, inverse_information, without
 from numeric.estimation.optimise import SAME, Minimum, Objective, hessian, minimise
 from numeric.estimation.starts import best_spread, moment_start, near_faces, plausible
 from numeric.floats import Floats
@@ -117,21 +117,26 @@ class Search:
         likelihood = self.likelihood(u)
         return self.descend(likelihood, u, start=rough.hessian if u is rough.u else None), likelihood
 
+    def refit(self, start: Start) -> tuple[Minimum, Likelihood, list[float]] | None:
+        """None if it ends on the way to infinity or a limiting law, where a search is stuck on flat ground."""
+        first = self.box.coordinates(start.theta, self.fixed, 0.01)
+        best = self.descend(likelihood := self.likelihood(first), first, start.curvature, _REFIT)
+        is_huge = max(best.u.tolist()) > math.log(100 * (1 + self.series.counts.max()))
+        if not best.converged or is_huge or at_limit_laws(self.model, self.theta(best.u)):
+            return None
+        return best, likelihood, [-best.value]
+
     def run(self, start: Start | None, starts: int | None) -> tuple[Minimum, Likelihood, list[float]]:
+        if start is not None and (found := self.refit(start)):
+            return found
         is_plain = is_observed(self.model)
         # With one parameter for the mean and one for each lag, the Yule–Walker estimate is near the only maximum.
         is_regression = is_plain and len(self.free) <= max(2, 1 + len(compiled_plan(self.model, True).plan.state))
-        first: Floats | None
-        if start is not None:
-            likelihood = self.likelihood(first := self.box.coordinates(start.theta, self.fixed, 0.01))
-            if (best := self.descend(likelihood, first, start.curvature, _REFIT)).converged:
+        first = moment_start(self.box, self.free, self.series, self.fixed)
+        if first is not None and is_regression and starts is None:
+            best = self.descend(likelihood := self.likelihood(first), first)
+            if best.converged and not boundary_of(self.box, best.u, self.theta(best.u))[2]:
                 return best, likelihood, [-best.value]
-        else:
-            first = moment_start(self.box, self.free, self.series, self.fixed)
-            if first is not None and is_regression and starts is None:
-                best = self.descend(likelihood := self.likelihood(first), first)
-                if best.converged and not boundary_of(self.box, best.u, self.theta(best.u))[2]:
-                    return best, likelihood, [-best.value]
         faces = 0 if is_plain else 2 * len(self.free)
         count = len(self.free) if is_plain else 3 * len(self.free)
         if starts is not None:

@@ -55,7 +55,7 @@ class Estimator:
         return equations_for(self.model, self.method, self.free, self.values, self.moments)
 
     def estimate(self, series: Series, start: Start | None = None) -> Estimate:
-        """With a `start`, a search goes from there alone."""
+        """With a `start`, a search goes from there alone, unless it fails."""
         model = self.model
         series.check_bound(region_of(model).ceiling(self.values))
         if not self.free:
