@@ -49,15 +49,8 @@ class Filter:
     ) -> None:
         self.compiled, self.determined = compiled_plan(model, True), determined_of(model)
         self.counts, self.first, self.cut, self.start_count = counts, first, cut, len(start)
-        plan, length = self.compiled.plan, len(counts) - first
-        windows = np.empty((length + 1, plan.window + bool(self.determined)), np.int64)
-        padded = np.concatenate([np.full(plan.window, -2), counts])
-        for lag in range(plan.window):
-            windows[:, lag] = padded[plan.window + first - 1 - lag : len(padded) - lag]
-        if self.determined:
-            windows[:, -1] = np.arange(length + 1)
-        nodes, self.node = distinct(windows)
-        self.edges, self.edge = distinct(np.column_stack([self.node[:-1], counts[first:], self.node[1:]]))
+        plan, is_timed = self.compiled.plan, self.determined is not None
+        nodes, self.node, self.edges, self.edge = kernels.graph(counts.copy(), first, plan.window, is_timed)
         self.node_count = len(nodes)
         known = np.column_stack([np.zeros(len(start), np.int64), start])  # rows (node, *state)
         is_seen = len(plan.seen) == len(plan.state)
@@ -93,7 +86,7 @@ class Filter:
             fits, source, edge = kernels.matches(self.edges[:, 0].copy(), wanted, self.node_count, _MOST_WEIGHTS // 10)
             if not fits:
                 raise TooManyStatesError
-            rows = rows[source]
+            rows = rows.take(source, axis=0)
             rows[:, 1] = edge
             return rows, source
 

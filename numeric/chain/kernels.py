@@ -41,6 +41,24 @@ def group(rows: Integers) -> tuple[Integers, Integers]:
 
 
 @njit(cache=True)
+def graph(counts: Integers, first: int, window: int, is_timed: bool) -> tuple[Integers, Integers, Integers, Integers]:
+    """The distinct nodes, and each time's; the distinct edges (node, count, next node), and each step's.
+
+    A node is the last `window` counts, the latest first and -2 before the series, and the time if `is_timed`.
+    """
+    steps = np.empty((len(counts) - first, 3), np.int64)
+    windows = np.empty((len(steps) + 1, window + is_timed), np.int64)
+    for t in range(len(windows)):
+        for lag in range(windows.shape[1]):
+            windows[t, lag] = t if lag == window else counts[first + t - 1 - lag] if lag < first + t else -2
+    node, node_firsts = group(windows)
+    for t in range(len(steps)):
+        steps[t, 0], steps[t, 1], steps[t, 2] = node[t], counts[first + t], node[t + 1]
+    edge, edge_firsts = group(steps)
+    return windows[node_firsts], node, steps[edge_firsts], edge
+
+
+@njit(cache=True)
 def _cover(keys: Integers, low: Integers, high: Integers, most: int) -> tuple[Integers, Integers, int]:
     """Rows (*key, value) for all values from each key's least `low` to its greatest `high`.
 

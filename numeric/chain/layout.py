@@ -148,4 +148,4 @@ class Layer:
 def distinct(rows: Integers) -> tuple[Integers, Integers]:
     """The distinct rows in order of appearance, and which of them each row is."""
     kinds, firsts = kernels.group(np.ascontiguousarray(rows))
-    return rows[firsts], kinds
+    return rows.take(firsts, axis=0), kinds

@@ -121,7 +121,7 @@ class Search:
         """None if it ends on the way to infinity or a limiting law, where a search is stuck on flat ground."""
         first = self.box.coordinates(start.theta, self.fixed, 0.01)
         best = self.descend(likelihood := self.likelihood(first), first, start.curvature, _REFIT)
-        is_huge = max(best.u.tolist()) > math.log(100 * (1 + self.series.counts.max()))
+        is_huge = max(best.u.tolist()) > math.log(100 * (1 + int(self.series.counts.max())))
         if not best.converged or is_huge or at_limit_laws(self.model, self.theta(best.u)):
             return None
         return best, likelihood, [-best.value]
