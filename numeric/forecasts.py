@@ -76,7 +76,7 @@ class Forecast(Report):
 
     def summary(self) -> str:
         table = text_table(self.columns() | {"time": self.to_dict()["index"]})
-        return f"Forecast, with central {self.level:.0%} intervals\n{table}"
+        return f"Forecast, with central {100 * self.level:g}% intervals\n{table}"
 
 
 def forecast(model: Source, params: Any, x: Any, horizon: int = 1, *, level: float = 0.95) -> Forecast:

@@ -114,7 +114,7 @@ def forecast(result: Forecast, history: int = 50, ax: Axes | None = None) -> Axe
     edges = np.append(future - half, future[-1] + half)
     for level, shade in ((0.95, 0.18), (0.8, 0.25), (0.5, 0.35)):
         lower, upper = (np.append(ends, ends[-1]) for ends in result.interval(level))
-        ax.fill_between(edges, lower, upper, step="post", color=_MODEL, alpha=shade, lw=0, label=f"{level:.0%}")
+        ax.fill_between(edges, lower, upper, step="post", color=_MODEL, alpha=shade, lw=0, label=f"{100 * level:g}%")
     ax.plot(future, result.median, ".-", color=_MODEL, label="median")
     ax.set_ylim(top=1.15 * ax.get_ylim()[1])
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))

@@ -101,3 +101,9 @@ def test_indices_without_a_null_law_are_refused():
         sc.fit("inar1-nb", x, "yw").dispersion_test()
     with pytest.raises(sc.SymcountError, match="rules out a zero"):
         sc.fit("iid", [0, 150, 200, 170]).zero_inflation_test()
+
+
+def test_missing_values_before_the_series_change_no_score():
+    known = {"alpha": 0.5, "lam": 1}
+    scores = sc.fit("inar1", [None, None, 6, 1, 0, 2, 1], fixed=known).scores()
+    assert scores == pytest.approx(sc.fit("inar1", [6, 1, 0, 2, 1], fixed=known).scores())

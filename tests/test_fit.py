@@ -105,6 +105,52 @@ def test_least_squares_through_a_filter():
     assert values(fit.se) == pytest.approx(np.linalg.norm(np.linalg.pinv(best.jac) * best.fun, axis=1), rel=1e-2)
 
 
+def test_least_squares_takes_what_the_mean_leaves_out_from_the_squared_errors():
+    text = "M[t] = w + a*X[t-1] + b*M[t-1]; X[t] ~ NegativeBinomial(r, r/(r + M[t]))"
+    series = sc.simulate(text, {"w": 1, "a": 0.3, "b": 0.4, "r": 4}, 600, seed=1)
+
+    def means(w, a, b):
+        found = [w / (1 - a - b)]
+        for value in series[:-1]:
+            found.append(w + a * value + b * found[-1])
+        return np.array(found[1:])
+
+    def terms(point):
+        mean = means(*point[:3])
+        errors, slopes = series[1:] - mean, optimize.approx_fprime(point[:3], lambda p: means(*p)).T
+        return np.vstack([slopes * errors, mean**2 * (errors**2 - mean - mean**2 / point[3])]), slopes, mean
+
+    fit = sc.fit(text, series, "cls")
+    point = np.array([fit.params[name] for name in "wabr"])
+    scores, slopes, mean = terms(point)
+    assert (np.abs(scores.sum(axis=1)) < 1e-4 * np.linalg.norm(scores, axis=1)).all()
+    bread = np.zeros((4, 4))
+    bread[:3, :3] = slopes @ slopes.T
+    bread[3] = (
+        *(slopes @ (mean**2 * (2 * (series[1:] - mean) + 1 + 2 * mean / point[3]))),
+        -sum(mean**4) / point[3] ** 2,
+    )
+    expected = np.linalg.norm(np.linalg.solve(bread, scores), axis=1)
+    assert [fit.se[name] for name in "wabr"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_scaled_probability_bounds_the_recursion_that_feeds_it():
+    scaled = "M[t] = w + a*X[t-1] + b*M[t-1]; X[t] ~ Binomial(20, M[t]/20)"
+    series = sc.simulate(scaled, {"w": 2, "a": 0.3, "b": 0.4}, 300, seed=1)
+    fit, plain = (
+        sc.fit(scaled, series),
+        sc.fit("P[t] = w/20 + a*X[t-1]/20 + b*P[t-1]; X[t] ~ Binomial(20, P[t])", series),
+    )
+    assert not fit.flags
+    assert fit.params == pytest.approx(plain.params, rel=1e-4)
+
+
+def test_an_estimate_outside_a_region_without_interior_is_flagged():
+    series = sc.simulate("inar1", {"alpha": 0.5, "lam": 2}, 200, seed=1)
+    fit = sc.fit("X[t] = thin(a, X[t-1]) + Poisson(lam + b); b >= 0; b/20 <= 0; lam <= 1", series)
+    assert fit.admissible == (fit.params["b"] < 1e-12)
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_default_starts_find_what_many_find_and_always_the_same(seed):
     text, params = CASES["bilinear"]

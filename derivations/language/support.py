@@ -109,20 +109,23 @@ class Support:
     def _find_ceilings(self, demanded: list[sp.Expr]) -> None:
         constants = self._constant_uppers()
         for process in sorted(self.recursive, key=self.rank.__getitem__):
-            asked = [
-                value + symbols[0]
-                for value in demanded
-                if len(symbols := variables_in(value)) == 1
-                and process_of(symbols[0]) == process
-                and not variables_in(value + symbols[0])
-            ]
-            for candidate in dict.fromkeys([*asked, sp.S.One, *constants]):
-                self.ceilings[process] = Ratio.of(candidate)
-                needs = self.needs(self.ceilings[process] - self._definition(variable(process)))
-                if needs is not None and (candidate in asked or self._is_free(needs)):
-                    self.conditions += needs
+            asked = _asked_ceilings(process, demanded)
+            # One that is asked for may cost conditions. A scaled one, as in Bernoulli(a*X[t-1]), is the last resort.
+            plain, scaled = (
+                [bound for bound, scale in asked if (scale == 1) == is_plain] for is_plain in (True, False)
+            )
+            for candidates, may_cost in ((plain, True), ([sp.S.One, *constants], False), (scaled, True)):
+                if any(self._has_ceiling(process, candidate, may_cost) for candidate in dict.fromkeys(candidates)):
                     break
-                del self.ceilings[process]
+
+    def _has_ceiling(self, process: str, candidate: sp.Expr, may_cost: bool) -> bool:
+        self.ceilings[process] = Ratio.of(candidate)
+        needs = self.needs(self.ceilings[process] - self._definition(variable(process)))
+        if needs is None or not (may_cost or self._is_free(needs)):
+            del self.ceilings[process]
+            return False
+        self.conditions += needs
+        return True
 
     def _is_free(self, needs: list[Condition]) -> bool:
         return all(_has_positive_coefficients(need.value) and need.value.atoms <= self.whole for need in needs)
@@ -304,6 +307,17 @@ class Support:
         if sum(any(map(is_variable, factor.symbols)) for factor, _ in factors) > 1:
             return self._of_product(constant, factors, strict, unrolls)
         return found
+
+
+def _asked_ceilings(process: str, demanded: list[sp.Expr]) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The bound and the scale of each demand that scale * (bound - process) be >= 0."""
+    found = []
+    for value in demanded:
+        if len(symbols := variables_in(value)) == 1 and process_of(symbols[0]) == process:
+            scale, base = -value.diff(symbols[0]), value.xreplace({symbols[0]: 0})
+            if not variables_in(scale) and base != 0 and not scale.could_extract_minus_sign():
+                found.append((base / scale, scale))
+    return found
 
 
 def _splits(size: int, cells: int) -> Iterable[tuple[int, ...]]:

@@ -62,5 +62,5 @@ class Bootstrap(Report):
         return {"parameter": self.names, "se": list(self.se.values()), "lower": lower, "upper": upper}
 
     def summary(self) -> str:
-        title = f"Parametric bootstrap of {len(self.estimates)} series, with {self.level:.0%} percentile intervals"
+        title = f"Parametric bootstrap of {len(self.estimates)} series, with {100 * self.level:g}% percentile intervals"
         return "\n".join([title, text_table(self.columns()), *(f"  ! {n} {flag}" for flag, n in self.flagged.items())])

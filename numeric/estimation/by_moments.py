@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from derivations.errors import DataError, SymcountError
+from derivations.errors import DataError, LimitError, SymcountError
 from numeric.estimation.equations import Equations
 from numeric.estimation.estimate import Estimate, Flags, at_limit_laws, boundary_of, refused, without
 from numeric.floats import Floats
@@ -218,6 +218,9 @@ def _covariance(
             means, covariance = equations.moments(theta)
             influence = np.zeros((len(theta), len(means)))
             influence[equations.positions] = equations.influence(theta, means, covariance)
+        except LimitError:
+            words = "their formulas and the chain are both past the limits; use the fit's bootstrap, or method 'cml'"
+            return refused(len(theta), words)
         except (SymcountError, np.linalg.LinAlgError) as error:
             return refused(len(theta), getattr(error, "message", "the equations are singular at the estimate"))
         return without(equations.model, influence @ covariance @ influence.T / length, held), {}

@@ -16,6 +16,7 @@ from numeric.region import Box, region_of
 Flags = dict[str, str]  # a short code, and what it means for this fit
 _AT_LIMIT = 1e-4
 _ON_BOUNDARY = 1e-6
+_NO_OVERDISPERSION = "the data show no overdispersion beyond it"
 _SINGULAR = 1e-7
 _FLAT = 1e-4  # information on a box coordinate, whose standard error is then 100 times its usual range
 
@@ -55,7 +56,7 @@ def at_limit_laws(model: Model, theta: Floats) -> list[tuple[set[str], str]]:
     return [(names, words) for gap, names, words in _limit_gaps(model) if gap(*theta)[0] < _AT_LIMIT]
 
 
-def boundary_of(box: Box, u: Floats, theta: Floats) -> tuple[Any, set[str], Flags]:
+def boundary_of(box: Box, u: Floats, theta: Floats, at_limit: str = _NO_OVERDISPERSION) -> tuple[Any, set[str], Flags]:
     """Which coordinates are held by a boundary, the parameters concerned, and the flag."""
     model, region = box.model, region_of(box.model)
     held = (u < box.low + _ON_BOUNDARY) | (u > box.high - _ON_BOUNDARY)
@@ -71,9 +72,14 @@ def boundary_of(box: Box, u: Floats, theta: Floats) -> tuple[Any, set[str], Flag
     for limited, words in at_limit_laws(model, theta):
         free = limited.intersection(model.parameters[p] for p in box.positions)
         names |= free
-        sentences = [*sentences, f"{words}: the data show no overdispersion beyond it"] if free else sentences
+        sentences = [*sentences, f"{words}: {at_limit}"] if free else sentences
         held |= np.array([model.parameters[p] in free for p in box.positions]) & ~box.is_wide
-    return held, names, {"boundary": "; ".join(sentences)} if sentences else {}
+    flags = {"boundary": "; ".join(sentences)} if sentences else {}
+    if broken := region.violated(theta):  # a region without an interior has no box that fits it
+        flags["inadmissible"] = (
+            f"the estimate is outside the region and is shown raw: {region.describe(broken)} must hold"
+        )
+    return held, names, flags
 
 
 def inverse_information(model: Model, information: Floats, directions: Floats) -> tuple[Floats, set[str], Flags]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ def chosen_cells(masses: Floats, length: int, fewest: int) -> Cells:
 def divergence_index(statistic: str | float) -> float:
     if isinstance(statistic, str) and statistic in DIVERGENCES:
         return DIVERGENCES[statistic]
-    if isinstance(statistic, str | bool) or not isinstance(statistic, int | float) or not abs(statistic) <= 20:
+    if isinstance(statistic, str | bool) or not isinstance(statistic, Real) or not abs(float(statistic)) <= 20:
         raise ParameterError(f"statistic must be {', '.join(DIVERGENCES)} or an index within ±20; got {statistic!r}")
     return float(statistic)
 

@@ -56,9 +56,9 @@ def autocorrelations(values: Floats, lags: int) -> Floats:
     )
 
 
-def _predictions(model: Model, theta: Floats, counts: Integers) -> tuple[Integers, Floats]:
+def _predictions(model: Model, theta: Floats, counts: Integers, first: int = 0) -> tuple[Integers, Floats]:
     times, laws = one_step_laws(model, theta, counts)
-    present = counts[times] >= 0
+    present = (counts[times] >= 0) & (times >= first)
     return counts[times[present]], np.pad(laws[present], [(0, 0), (0, max(int(counts.max()) + 1 - laws.shape[1], 0))])
 
 
@@ -74,9 +74,8 @@ def pit(model: Model, theta: Floats, counts: Integers, bins: int) -> Floats:
 
 def scores(model: Model, theta: Floats, counts: Integers) -> dict[str, float]:
     """Mean scores of the one-step forecasts after the first p values; lower is better."""
-    values, laws = _predictions(model, theta, counts)
-    skipped = max(len(values) - int((counts[model.lag :] >= 0).sum()), 0)
-    values, laws = values[skipped:], laws[skipped:]
+    counts = counts[np.argmax(counts >= 0) :]  # so that all four scores begin at the same value
+    values, laws = _predictions(model, theta, counts, model.lag)
     mass, norm = laws[np.arange(len(values)), values], np.square(laws).sum(axis=1)
     misses = laws.cumsum(axis=1) - (np.arange(laws.shape[1]) >= values[:, None])
     return {

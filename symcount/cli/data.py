@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from fractions import Fraction
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ import click
 import symcount as sc
 from symcount.cli import common
 
+_INDEX = re.compile(r"-?(\d{1,9}/[1-9]\d{0,9}|\d{1,9}\.?\d{0,20}|\.\d{1,20})")
 _method = click.option(
     "--method", type=click.Choice(["ml", "cml", "yw", "mom", "gmm", "cls"]), default="ml", show_default=True
 )
@@ -148,7 +150,7 @@ def gof(
       symcount gof inar1 counts.csv --known alpha=0.5,lam=2 --cells 0,7 --plot cells.png
     """
     fitted = sc.fit(common.read_model(model, data), common.read_data(data, column, sheet), method, fixed)
-    test = fitted.gof(statistic=float(statistic) if re.fullmatch(r"-?\d+\.?\d*", statistic) else statistic, **options)
+    test = fitted.gof(statistic=float(Fraction(statistic)) if _INDEX.fullmatch(statistic) else statistic, **options)
     if not as_json and style == "text":
         click.echo(f"{fitted}\n")
     # The estimate is reported raw, even where the nearest admissible point is what was tested.
