@@ -52,7 +52,7 @@ class Forecast(Report):
         """The dates or numbers that follow the series' index."""
         from numeric.dates import future
 
-        return future(self.series.index, len(self.series), len(self.pmf))
+        return future(self.series.times, len(self.series), len(self.pmf))
 
     def quantile(self, p: float) -> Integers:
         """At each step, the least count whose distribution function reaches p."""

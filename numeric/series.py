@@ -19,6 +19,7 @@ MISSING = -1
 class Series:
     counts: Integers  # MISSING where there is no value
     index: Any = None  # a pandas index, if the data had one
+    times: Any = None  # the same, with labels such as "2020-01" read as dates
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -65,13 +66,14 @@ def as_series(data: Any) -> Series:
         raise DataError(f"expected one series of counts, got {got}; pick one column")
     if len(values) > limits.SERIES_LENGTH:
         raise LimitError(f"the series has {len(values):,} values; the limit is {limits.SERIES_LENGTH:,}")
-    if index is not None and index.dtype.kind not in "iu":
-        from numeric.dates import check_dates  # pandas is already loaded if there is an index
+    times = index
+    if index is not None and getattr(index, "step", 0) != 1:
+        from numeric.times import times_of  # pandas is already loaded if there is an index
 
-        check_dates(index)
+        times = times_of(index)
     if values.dtype.kind in "iu" and values.min() >= 0 and values.max() <= limits.COUNT:
-        return Series(values.astype(np.int64), index)
-    return Series(_counts(values, Series(values, index)), index)
+        return Series(values.astype(np.int64), index, times)
+    return Series(_counts(values, Series(values, index)), index, times)
 
 
 def _as_array(data: Any) -> Any:

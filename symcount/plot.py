@@ -49,7 +49,7 @@ def series(x: Any, ax: Axes | None = None) -> Axes:
     """The counts against time."""
     data, ax = as_series(x), _axes(ax, "time", "count")
     ax.plot(
-        _times(data.index, len(data)),
+        _times(data.times, len(data)),
         _values(data.counts),
         color=_DATA,
         lw=0.9,
@@ -106,7 +106,7 @@ def pit(fit: Fit, bins: int = 10, ax: Axes | None = None) -> Axes:
 def forecast(result: Forecast, history: int = 50, ax: Axes | None = None) -> Axes:
     """The last `history` counts, then the median and the central 50%, 80% and 95% intervals."""
     data, ax = result.series, _axes(ax, "time", "count")
-    past, future = _times(data.index, len(data)), _times(result.index, 0)
+    past, future = _times(data.times, len(data)), _times(result.index, 0)
     if past.dtype.kind != future.dtype.kind or not future[0] > past[-1]:
         past, future = np.arange(len(data)), len(data) + np.arange(len(future))
     ax.plot(past[-history:], _values(data.counts)[-history:], ".-", color=_DATA, lw=0.9, ms=4)

@@ -47,6 +47,13 @@ SAME = {
     "year and month": rows("{date.year},{date.month},{n}", "Year,Month,n"),
     "a rate and a label": rows("north,{n},0.{t}7", "region,n,rate"),
     "blank lines at the end": rows("{t},{n}", "t,n") + "\n\n,\n",
+    "a series from pandas": pd.Series(COUNTS).to_csv(),
+    "an age group above dates": rows("{date:%Y-%m-%d},{n}", "date,65+"),
+    "an age range above dates": rows("{date:%Y-%m-%d},{n}", "when,0-4"),
+    "a year as a heading": rows("{t},{n}", "week,2020"),
+    "a mean that begins late": rows("{t},{n},{t}.5", "t,n,mean").replace(",1.5", ",-").replace(",2.5", ",n.d."),
+    "Markdown": rows("| {year} | {n} |", "| year | n |\n|---:|---:|"),
+    "a row of units": rows("{year},{n}", "year,n\n-,-"),
     "comment": "# source: a register\n" + rows("{n}", "n"),
 }
 
@@ -58,7 +65,7 @@ def test_a_file_as_people_save_it_gives_the_same_counts(tmp_path, name):
 
 def test_times_become_the_index(tmp_path):
     assert read(tmp_path, SAME["day first"]).index.equals(MONTHS)
-    assert read(tmp_path, SAME["year and month"]).index.equals(MONTHS.to_period("M"))
+    assert read(tmp_path, SAME["year and month"]).index.equals(MONTHS)
     assert read(tmp_path, SAME["title"]).index[0] == 1990
 
 
@@ -87,12 +94,36 @@ def test_an_empty_cell_is_missing_and_shifts_nothing(tmp_path, text):
         ("n\n4\n1e12\n3\n", "limit"),
         (rows("{year},{n}", "year,n") + "Total,49\n", "summary"),
         (rows("{n}", "n").encode("utf-16"), "UTF-8"),
+        ("n\n-\n-\n3\n1\n2\n", "line 2: '-'"),
+        ("n\nclosed\nclosed\n3\n1\n2\n", "line 2: 'closed'"),
+        (rows("{n}", "n") + "49\n", "line 16 is the sum"),
+        ("5 3 0 2 0 3\n12 3\n", "go on in line 2"),
+        ("t,n,m\n1,4,5\n2,1,200,6\n3,3,1\n4,0,2\n", "line 3 has a value past the last column"),
+        ("t n m\n1 4 5\n2   6\n3 3 1\n4 0 2\n", "line 3 has fewer values"),
         ("", "empty"),
     ],
 )
 def test_an_ambiguous_or_bad_file_gets_a_message(tmp_path, text, message):
     with pytest.raises(sc.SymcountError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("last", ["Total,15", "Total cases,49"])
+def test_a_line_of_totals_is_refused_in_a_named_column_too(tmp_path, last):
+    with pytest.raises(sc.DataError, match="line 16 is a summary"):
+        read(tmp_path, rows("north,{n}", "area,n") + last, "n")
+
+
+def test_missing_values_keep_their_place_in_a_row_and_at_the_ends(tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, "3,2,,4,5,2,1"), [3, 2, np.nan, 4, 5, 2, 1])
+    values = [np.nan, 3, 1, 2, np.nan]
+    np.testing.assert_array_equal(read(tmp_path, pd.Series(values, name="n").to_csv(index=False)), values)
+
+
+def test_an_error_in_a_workbook_is_no_missing_value(tmp_path):
+    pd.DataFrame({"n": [4, None, 1, "#DIV/0!", 3, 0]}).to_excel(path := tmp_path / "counts.xlsx", index=False)
+    with pytest.raises(sc.DataError, match="line 5"):
+        sc.read_counts(path)
 
 
 def test_a_column_is_chosen_by_name_or_position(tmp_path):
