@@ -78,6 +78,8 @@ class Formula:
     def guards(self) -> list[Condition]:
         """All that must hold of the symbols: the region, the conditions, and the lags' and counts' ranges."""
         ranges = [Condition(Ratio.of(symbol - self.lags.get(symbol, 0))) for symbol in self.whole]
+        ceilings = {s: self.model.support.ceiling(process_of(s)) for s in self.whole if is_variable(s)}
+        ranges += [Condition(Ratio.of(ceiling - s)) for s, ceiling in ceilings.items() if ceiling is not None]
         return [*self.model.constraints, *self._needs, *sorted(ranges, key=lambda c: str(c.expr))]
 
     def arguments(self, given: Sequence[str]) -> list[sp.Symbol]:

@@ -213,3 +213,17 @@ def test_a_low_coefficient_is_written_out(i, a):
     formula = sc.derive(PAIRS, f"P(X[t] = {i} | X[t-1] = 1)")
     assert "[" not in formula.to_dict()["expr"]
     assert_value(formula, {"a": a, "q": q, "u": u, "v": v}, expected, 1e-12)
+
+
+@pytest.mark.parametrize("power", ["z^(2*X[t])", "z^(X[t] + 1)", "z^X[t] + 1", "z^(X[t] + X[t-1])", "(2*z)^X[t]"])
+def test_only_a_generating_function_is_given_a_laws_name(power):
+    assert sc.derive("inar1", f"E({power})").law is None
+
+
+@pytest.mark.parametrize(
+    ("event", "values"),
+    [("1 <= X[t] <= 3", [1, 2, 3]), ("1 < X[t] < 7/2", [2, 3]), ("3 <= X[t] <= 1", []), ("-1 < X[t] < 1", [0])],
+)
+def test_the_probability_of_an_interval(event, values):
+    found = sc.lambdify(sc.derive("inar1", f"P({event})"))(alpha=0.5, lam=1)
+    assert found == pytest.approx(sum(exp(-2) * 2**k / factorial(k) for k in values))

@@ -93,3 +93,20 @@ def test_any_precision_agrees(shape):
     with mpmath.workdps(80):
         assert abs(found - mpmath.exp(-mpmath.mpf(1) / 3)) < 1e-60
     assert value(model, "P(X[t] = 0)", shape, a=0.7, m=0.1) == close(float(found))
+
+
+@pytest.mark.parametrize("far", [250, 600])
+def test_an_infinite_sum_reaches_the_second_hump_of_a_mixture(shape, far):
+    model, query = "X[t] = select(Bernoulli(w), Poisson(a), Poisson(b))", "sum(i*P(X[t] = i), i, 0, oo)"
+    assert value(model, query, shape, w=0.5, a=1, b=far) == close((1 + far) / 2)
+    assert np.isnan(value(model, query, shape, w=0.5, a=1, b=far * 10**4))
+
+
+def test_a_past_value_above_its_bound_has_no_conditional_moment(shape):
+    model = "X[t] = thin(a, X[t-1]) + thin(b, 3 - X[t-1])"
+    assert value(model, "Var(X[t+1] | t)", shape, a=0.5, b=0.1, **{"X[t]": 3}) == close(0.75)
+    assert np.isnan(value(model, "Var(X[t+1] | t)", shape, a=0.5, b=0.1, **{"X[t]": 4}))
+
+
+def test_a_process_that_dies_out_may_start_at_any_size(shape):
+    assert value("X[t] = thin(a, X[t-1])", "Var(X[t+1] | t)", shape, a=0.5, **{"X[t]": 10}) == close(2.5)

@@ -186,3 +186,8 @@ def test_an_empty_region_is_refused(text, needs):
 @pytest.mark.parametrize("narrowing", ["a + b >= 1", "a >= 0.5; b >= 0.5", "a*b < 0; a < 0", "m*a < 0; a^2 > 4"])
 def test_a_thin_or_odd_region_is_not_taken_for_empty(narrowing):
     assert sc.Model(f"X[t] = thin(a + b, X[t-1]) + Poisson(m); {narrowing}").parameters == ("a", "b", "m")
+
+
+def test_a_random_coefficient_of_either_sign_is_refused():
+    with pytest.raises(sc.LanguageError, match="either sign"):
+        sc.Model("Y[t] = 3*(2*Bernoulli(p) - 1)*Y[t-1] + Poisson(l); X[t] ~ Poisson(l)")

@@ -16,6 +16,10 @@ SIGNED = "X[t] = thin(alpha, X[t-1]) + e[t]; e[t] ~ Poisson(lam); D[t] = X[t] - 
 RHO = "Corr(X[t], X[t-h])"
 
 TRUE = [
+    (INAR, "sum((1 - alpha)*alpha^i, i, 0, oo) = 1", {"assume": "alpha < 1"}),
+    ("X[t] ~ Geometric(p)", "sum(P(X[t] = i), i, 0, oo) = 1", {}),
+    ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) = p/(1 - (1 - p)*exp(s))", {}),
+    (INAR, "E(z^X[t]) >= 1", {"where": "z >= 1"}),
     (INAR, "Var(X[t]) = E(X[t])", {}),
     (INAR, f"{RHO} = alpha^h", {"where": "h >= 0"}),
     (INAR, f"0 <= {RHO} <= 1", {}),
@@ -127,6 +131,9 @@ FALSE = [
     ("inma1", f"{RHO} = 0", {}),
     (SIGNED, "E(D[t] | D[t] = d) >= 0", {}),
     (SIGNED, "E(D[t]^2 | D[t] = d) = d*abs(d)", {}),
+    (INAR, "E((2*z)^X[t+1] | t) <= 1", {}),
+    (INAR, "E(z^X[t]) <= 1", {"where": "0 <= z <= 2"}),
+    (INAR, "E(z^X[t]) = E(abs(z)^X[t])", {"where": "-1 <= z <= 1"}),
 ]
 # Beyond the verifier's reach, or with no point at which they mean anything.
 NOT_PROVED = [
@@ -138,6 +145,15 @@ NOT_PROVED = [
     (INAR, f"h*{RHO} <= 500", {}),
     (INAR, "E(X[t]) <= 1e30", {}),
     (INAR, "E(X[t]) >= 1", {"assume": "alpha*(lam - 1) >= 0"}),  # false only where alpha is 0
+    ("X[t] = thin(a, X[t-1]) + Poisson(l); l*(2*a - 1) >= 0", "a >= 1/2", {}),
+    ("X[t] = thin(a, X[t-1]) + Poisson(l); l/(2*a - 1) >= 0", "abs(2*a - 1) = 2*a - 1", {}),
+    (INAR, "sum((1 - alpha)*alpha^i, i, 0, oo) = 1", {}),  # 0 where alpha is 1
+    ("X[t] = thin(a, X[t-1])", "E(X[t+1]^2 | X[t] = j) = a*j", {}),
+    # These exist beyond the arguments for which a pgf is given.
+    ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) <= 1", {}),
+    ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) = E(exp(-abs(s)*X[t]))", {}),
+    ("inar1-geometric", "E((2*z)^X[t]) <= 1", {}),
+    ("inar1-geometric", "E((1 + z)^X[t]) <= 1", {}),
 ]
 NOT_REFUTED = [
     (GENERIC, "s2 >= (mu - 1)*(2 - mu)", {}),

@@ -15,7 +15,7 @@ import sympy as sp
 
 from derivations.algebra.functions import Choose, Coefficient, Product, Recurrent, Total
 from derivations.algebra.ratio import ONE, ZERO, Ratio, total
-from derivations.algebra.signs import Facts
+from derivations.algebra.signs import Condition, Facts
 from derivations.algebra.sums import Sums
 from derivations.algebra.tidy import oriented, rising
 from derivations.errors import NoClosedFormError
@@ -28,6 +28,8 @@ class Indices(Protocol):
 
     @property
     def whole(self) -> set[sp.Symbol]: ...
+    @property
+    def hypotheses(self) -> list[Condition]: ...
     def eventually(self, expr: sp.Expr) -> bool: ...
     def is_count(self, expr: sp.Expr) -> bool: ...
     def ranging(self, index: sp.Symbol, low: sp.Expr, high: sp.Expr) -> AbstractContextManager[None]: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -23,6 +24,7 @@ class Condition:
 
     value: Ratio
     strict: bool = False
+    is_necessary: bool = True  # else the quantity may exist beyond it too, so no proof may assume it
 
     @cached_property
     def expr(self) -> sp.Expr:
@@ -182,6 +184,49 @@ def _on_half_line(polynomial: Ratio, atom: sp.Expr, low: Ratio | None, high: Rat
     coefficients = polynomial.coefficients(atom)
     degree = len(coefficients) - 1
     return total(c * above**k * below ** (degree - k) for k, c in enumerate(coefficients) if c).coefficients(atom)
+
+
+def is_nonzero(factor: Ratio, conditions: Sequence[Condition], facts: Facts) -> bool:
+    """True only with a certificate."""
+    strict = [condition.value for condition in conditions if condition.strict]
+    if any(f in (factor, -factor) for value in strict for f, _ in value.factors()[1]):
+        return True
+    floors = (Ratio.of(sp.Rational(1, 10**9)), *strict)
+    return any(facts.nonnegative(sign * factor - floor) for sign in (1, -1) for floor in floors)
+
+
+def hypotheses(conditions: Iterable[Condition]) -> list[Condition]:
+    """Those that `Facts` reads rightly at every point: it takes b >= 0 from a*b >= 0, which is false where a is 0."""
+    necessary = [condition for condition in conditions if condition.is_necessary]
+    plain = [c for c in necessary if c.strict or len(c.value.factors()[1]) < 2]
+    if len(plain) == len(necessary):
+        return plain
+    facts = Facts(condition.value for condition in plain)
+
+    def open_factors(value: Ratio) -> int:
+        factors = value.factors()[1]
+        return sum(not (facts.sign(f) and (power < 0 or is_nonzero(f, plain, facts))) for f, power in factors)
+
+    return [c for c in necessary if c in plain or open_factors(c.value) < 2]
+
+
+def nonnegative_by_cases(value: Ratio, conditions: Sequence[Condition], work: int) -> bool:
+    """With products among the conditions: once where none of their factors is 0, and once for each that is."""
+    if any((condition.value.number or 0) < 0 for condition in conditions):
+        return True
+    if not Facts(condition.value for condition in conditions).nonnegative(value, work):
+        return False
+    safe = hypotheses(conditions)
+    for factor in {f for c in conditions if c not in safe for f, _ in c.value.numerator.factors()[1]}:
+        lines = ((atom, factor.coefficients(atom)) for atom in sorted(factor.atoms, key=str))
+        root = next(({atom: -c[0] / c[1]} for atom, c in lines if len(c) == 2 and c[1].number is not None), None)
+        if root is None:
+            return False
+        with suppress(ZeroDivisionError):  # nothing is defined there
+            there = [Condition(condition.value.subs(root), condition.strict) for condition in conditions]
+            if not nonnegative_by_cases(value.subs(root), [c for c in there if c.value], work):
+                return False
+    return True
 
 
 def essential(conditions: Iterable[Condition], background: Sequence[Condition] = ()) -> list[Condition]:

@@ -11,6 +11,7 @@ import sympy as sp
 from derivations.algebra.elimination import solve_dense
 from derivations.algebra.functions import Choose, Product, Recurrent, Total
 from derivations.algebra.ratio import ONE, ZERO, Ratio, total
+from derivations.algebra.signs import is_nonzero
 
 if TYPE_CHECKING:
     from derivations.algebra.normal import Indices, Normaliser
@@ -36,7 +37,7 @@ def obeys_recurrence(expr: sp.Expr, index: sp.Symbol) -> bool:
 class Sums:
     def __init__(self, normaliser: Normaliser) -> None:
         self.normal = normaliser.inner
-        self.indices = normaliser.indices
+        self.indices, self.facts = normaliser.indices, normaliser.facts
         self._depth = 0
         self._totals: list[tuple[frozenset[sp.Expr], frozenset[sp.Expr], Ratio, sp.Expr]] = []
         self._products: list[Product] = []
@@ -102,8 +103,16 @@ class Sums:
                 scales = [weights[k] + weights[length + k] * at for k in range(length)]
                 return total(scale * self.normal(term(at + k)) for k, scale in enumerate(scales) if scale)
 
-            return (ZERO if high is sp.oo else antidifference(high + 1)) - antidifference(low)
+            if high is not sp.oo:
+                return antidifference(high + 1) - antidifference(low)
+            return None if self._hides_pole(weights, value := -antidifference(low)) else value
         return None
+
+    def _hides_pole(self, weights: list[Ratio], value: Ratio) -> bool:
+        """The sum of (1 - a)·a^i is 1, but 0 where a is 1, which the closed form no longer shows."""
+        poles = {factor for weight in weights for factor, _ in weight.denominator.factors()[1]}
+        hidden = poles - {factor for factor, _ in value.denominator.factors()[1]}
+        return not all(is_nonzero(factor, self.indices.hypotheses, self.facts) for factor in hidden)
 
     def _total_atom(self, term: sp.Lambda, low: sp.Expr, high: sp.Expr) -> Ratio:
         """A multiple of a sum met before, perhaps run backwards or shifted, or else a new atom."""

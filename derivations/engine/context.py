@@ -10,7 +10,7 @@ import sympy as sp
 
 from derivations import limits
 from derivations.algebra.ratio import Ratio
-from derivations.algebra.signs import Condition, Facts
+from derivations.algebra.signs import Condition, Facts, hypotheses
 from derivations.engine.moments import Moments, moments_of
 from derivations.errors import LimitError, NoClosedFormError
 from derivations.model import Model
@@ -55,12 +55,17 @@ class Context:
         """Of each lag and count, in the range that is asked about."""
         return {**dict.fromkeys(self.whole, 0), **self.least_values, **self.lowest}
 
-    def need(self, value: sp.Expr, strict: bool = False) -> None:
-        condition = Condition(Ratio.of(value), strict)
+    @property
+    def hypotheses(self) -> list[Condition]:
+        """What a proof may assume of the symbols."""
+        return hypotheses([*self.model.constraints, *self.conditions])
+
+    def need(self, value: sp.Expr, is_necessary: bool = True) -> None:
+        condition = Condition(Ratio.of(value), is_necessary=is_necessary)
         if any(value.has(index) for index, _, _ in self.ranges):  # a condition is on the whole sum, not on one term
-            if not self.is_count(value - int(strict)):
+            if not self.is_count(value):
                 raise NoClosedFormError(f"{condition.relation} must hold in every term, and that is not certain")
-        elif (condition.value.number or 0) <= 0 and (strict or condition.value):
+        elif (condition.value.number or 0) <= 0 and condition.value:
             self.conditions[condition] = None
 
     @contextmanager
@@ -138,7 +143,8 @@ class Context:
         value = Ratio.of(expr)
         if not value.is_polynomial or not value.atoms <= self.whole or any(not c.is_Integer for _, c in value.terms()):
             return False
-        stated = [c.value for c in (*self.conditions, *self.model.constraints) if c.value.atoms <= self.whole]
+        own = (c for c in (*self.conditions, *self.model.constraints) if c.value.atoms <= self.whole)
+        stated = [condition.value for condition in hypotheses(own)]
         for index, low, high in self.ranges:
             stated += [Ratio.of(index - end) for end in sp.Max.make_args(low)]
             stated += [Ratio.of(end - index) for end in sp.Min.make_args(high) if end is not sp.oo]

@@ -58,7 +58,16 @@ def _by_pgf(context: Context, expr: sp.Expr, pgf_of: Pgfs) -> sp.Expr:
             raise NoClosedFormError(f"the mean of {product} has no closed form; {NUMERIC_ROUTE}")
         for monomial, weight in monomials(rest):
             results.append(compact(weight * scale) * _mixed(context, bases, monomial, pgf_of))
+    if not _is_pgf(context, expr):
+        context.law = None
     return sp.Add(*results)
+
+
+def _is_pgf(context: Context, expr: sp.Expr) -> bool:
+    """Whether it is a product of powers z**X, each with an argument and a variable of its own."""
+    bases, exponents = zip(*(factor.as_base_exp() for factor in sp.Mul.make_args(expr)))
+    are_arguments = all(base.is_Symbol and base not in context.model.symbols for base in bases)
+    return are_arguments and all(map(is_variable, exponents)) and len(set(exponents)) == len(bases)
 
 
 def _mixed(context: Context, bases: dict[sp.Symbol, sp.Expr], monomial: sp.Expr, pgf_of: Pgfs) -> sp.Expr:
@@ -72,8 +81,8 @@ def _mixed(context: Context, bases: dict[sp.Symbol, sp.Expr], monomial: sp.Expr,
         if not _is_entire(context, pgf, arguments[symbol]):  # past the radius of convergence the formula means nothing
             if (abs(base) - 1).is_positive:
                 raise NoClosedFormError(f"this generating function is derived only from -1 to 1; {NUMERIC_ROUTE}")
-            context.need(1 - base)
-            context.need(1 + base)
+            context.need(1 - base, is_necessary=False)
+            context.need(1 + base, is_necessary=False)
     if monomial != 1:
         expectation(context, monomial)  # for the conditions under which it exists
         for symbol, order in monomial.as_powers_dict().items():
@@ -93,7 +102,8 @@ def _is_entire(context: Context, pgf: sp.Expr, z: sp.Symbol) -> bool:
     if not pgf.has(z) or pgf == z:
         return True
     if pgf.is_Pow:
-        return _is_entire(context, pgf.base, z) and context.is_count(pgf.exp)
+        is_count = is_variable(pgf.exp) and context.model.support.is_count(process_of(pgf.exp))
+        return _is_entire(context, pgf.base, z) and (is_count or context.is_count(pgf.exp))
     plain = pgf.is_Add or pgf.is_Mul or isinstance(pgf, sp.exp | Pgf)  # a Pgf is what it is wherever it exists
     return plain and all(_is_entire(context, part, z) for part in pgf.args)
 
@@ -205,9 +215,7 @@ def _regression(
     slope = factored(steps.exact((expectation(context, expr * symbol) - average * centre) / variance))
     intercept = factored(steps.exact(average - slope * centre))
     fitted = intercept * marginal + slope * y * marginal.diff(y)
-    facts = Facts(
-        [*(c.value for c in (*context.model.constraints, *context.conditions)), Ratio.atom(y), 1 - Ratio.atom(y)]
-    )
+    facts = Facts([*(c.value for c in context.hypotheses), Ratio.atom(y), 1 - Ratio.atom(y)])
     return None if Normaliser(context, facts, steps.exact)(joint - fitted) else (intercept, slope)
 
 

@@ -221,6 +221,11 @@ class Evaluator(Arithmetic):
         for position, item in enumerate(node.children):
             if item.kind == "compare" and len(item.value) == 1 and item.value != ("=",):
                 return self._cumulative(node, position)
+            if item.kind == "compare" and len(item.value) == 2 and set(item.value) <= {"<", "<="}:
+                low, subject, high = item.children
+                first = self._bound(low, item.value[0] == "<=", item) + int(item.value[0] == "<")
+                last = self._bound(high, item.value[1] == "<", item) - int(item.value[1] == "<")
+                return self._between(node, position, subject, first, last)
         return distributions.probability(self.context, self._event(node.children), given, time)
 
     def _cumulative(self, node: Node, position: int) -> sp.Expr:
@@ -229,22 +234,33 @@ class Evaluator(Arithmetic):
         (operator,), (subject, bound) = item.value, item.children
         if subject.kind != "index":
             subject, bound, operator = bound, subject, operator.translate(str.maketrans("<>", "><"))
-        limit = self.value(bound)
-        limit = (sp.ceiling if operator in ("<", ">=") else sp.floor)(limit) if limit.is_Number else limit
+        is_below = operator in ("<", ">=")
+        below = self._between(node, position, subject, sp.S.Zero, self._bound(bound, is_below, item) - int(is_below))
+        if "<" in operator:
+            return below
+        others = node.children[:position] + node.children[position + 1 :]
+        rest = self._p(Node("call", "P", others, node.place, node.given)) if others else 1
+        self.context.law = None
+        return rest - below
+
+    def _bound(self, node: Node, rounds_up: bool, event: Node) -> sp.Expr:
+        limit = self.value(node)
+        limit = (sp.ceiling if rounds_up else sp.floor)(limit) if limit.is_Number else limit
         if variables_in(limit) or not self.context.is_count(limit + 1):
-            raise LanguageError("expected a bound that is a count, as in P(X[t] <= k)", item.place)
+            raise LanguageError("expected a bound that is a count, as in P(X[t] <= k)", event.place)
+        return limit
+
+    def _between(self, node: Node, position: int, subject: Node, first: sp.Expr, last: sp.Expr) -> sp.Expr:
+        """The probability with the event at `position` replaced by first <= subject <= last."""
+        place = node.children[position].place
         others = node.children[:position] + node.children[position + 1 :]
         taken = {part.value for root in (node, *self.start) for part in root.walk()}
         spare = (f"value{k}" for k in itertools.count(len(self.scope)) if f"value{k}" not in taken)
-        name = Node("name", next(spare), (), item.place)
-        point = Node(
-            "call", "P", (*others, Node("compare", ("=",), (subject, name), item.place)), node.place, node.given
-        )
-        below = self._over(Total, point, name.value, sp.S.Zero, limit - int(operator in ("<", ">=")))
+        name = Node("name", next(spare), (), place)
+        point = Node("call", "P", (*others, Node("compare", ("=",), (subject, name), place)), node.place, node.given)
+        result = self._over(Total, point, name.value, first if self.context.is_count(first) else sp.Max(first, 0), last)
         self.context.law = None
-        if "<" in operator:
-            return below
-        return (self._p(Node("call", "P", others, node.place, node.given)) if others else 1) - below
+        return result
 
     def _statistics(self, node: Node, count: int) -> tuple[list[sp.Expr], Mapping[sp.Symbol, sp.Expr]]:
         expect_arguments(node, count)

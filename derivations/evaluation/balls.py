@@ -63,7 +63,19 @@ def _size(value: Any) -> arb:
     return abs(value.mid()) if value.is_finite() else NAN
 
 
-def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int, most: int = _MOST_TERMS) -> Any:
+def _next_rise(term: Callable[[arb], Any], index: int, horizon: int) -> int | None:
+    """An index further out at which the terms have begun to grow again, as between the two humps of a mixture."""
+    last = max(abs(term(arb(index - back))).upper() for back in range(4))
+    while (index := index + abs(index) // 3 + 1) <= horizon:
+        if (size := abs(term(arb(index)))) > last:
+            return index
+        last = size.upper() if size.upper() > 0 else last
+    return None
+
+
+def _accumulate(
+    term: Callable[[arb], Any], low: arb, high: arb | None, neutral: int, most: int = _MOST_TERMS, horizon: int = 0
+) -> Any:
     """A sum (neutral 0) or a product (neutral 1); nan for an infinite one that is not done by index `most`."""
     first, last = _whole(low), most if high is None else _whole(high)
     if first is None or last is None:
@@ -71,7 +83,7 @@ def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral:
     if high is not None and last - first > _MOST_TERMS:
         raise LimitError(f"a sum or product may have up to {_MOST_TERMS:,} terms")
     result: Any = arb(neutral)
-    recent, checked = arb(0), 0
+    recent, checked, rise = arb(0), 0, first
     for done, index in enumerate(range(first, last + 1), 1):
         value = term(arb(index))
         result = result * value if neutral else result + value
@@ -81,8 +93,12 @@ def _accumulate(term: Callable[[arb], Any], low: arb, high: arb | None, neutral:
                 scale = 1 if neutral else _size(result)
                 if not recent.is_finite():
                     return NAN
-                if recent <= scale * arb(2) ** (16 - ctx.prec) and (recent > 0 or done >= _LONGEST_GAP):
-                    return result
+                is_quiet = recent <= scale * arb(2) ** (16 - ctx.prec) and (recent > 0 or done >= _LONGEST_GAP)
+                if is_quiet and index >= rise:
+                    if not (horizon and isinstance(value, arb) and (rise := _next_rise(term, index, horizon) or 0)):
+                        return result
+                    if rise > last:
+                        return NAN
                 recent, checked = arb(0), done
     return result if high is not None else NAN
 
@@ -191,13 +207,13 @@ BALLS: dict[str, Any] = {
     "below": lambda x, y: _truth(x < y, x >= y),
     "where": lambda condition, yes, no: yes if condition == 1 else no if condition == 0 else NAN,
     "recurrent": _recurrent,
-    "total": lambda term, low, high: _accumulate(term, low, high, 0),
+    "total": lambda term, low, high, horizon: _accumulate(term, low, high, 0, horizon=int(horizon.unique_fmpz())),
     "product": lambda term, low, high: _accumulate(term, low, high, 1),
     "coefficient": _coefficient,
 }
 # For a search among many points, which need not wait at one where a series converges slowly or never.
 HASTY_BALLS = BALLS | {
-    "total": lambda term, low, high: _accumulate(term, low, high, 0, 2 * _LONGEST_GAP),
+    "total": lambda term, low, high, _: _accumulate(term, low, high, 0, 2 * _LONGEST_GAP),
     "product": lambda term, low, high: _accumulate(term, low, high, 1, 2 * _LONGEST_GAP),
 }
 

@@ -31,10 +31,10 @@ _CALLS = {
     sp.StrictLessThan: "below",
     Choose: "choose",
     Recurrent: "recurrent",
-    Total: "total",
     Product: "product",
     Coefficient: "coefficient",
 }
+_NEAR, _FAR = 2**11, 2**32  # how far an infinite sum looks out for a second hump, by the cost of a term
 _CHUNK = 40  # operands a line: Python's compiler recurses over a long chain
 
 
@@ -123,6 +123,9 @@ class Program:
             return self._assign("lift(nan)")
         if expr.is_Symbol:
             raise ParameterError(f"the formula needs a value for {expr}")
+        if isinstance(expr, Total):
+            is_costly = expr.args[0].has(Total, Product, Coefficient, Recurrent)
+            return self._call("total", *expr.args, sp.Integer(_NEAR if is_costly else _FAR))
         if name := _CALLS.get(expr.func) or getattr(expr, "backend_name", ""):
             return self._call(name, *expr.args)
         raise UnsupportedError(f"{expr} has no numeric value; an IID law has moments only")

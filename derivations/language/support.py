@@ -54,6 +54,7 @@ class Support:
             self._enforce(demand, place)
         self._check_observed(model.observed)
         self.conditions += [Condition(Ratio.atom(symbol)) for symbol in sorted(self.whole, key=str)]
+        self._check_signed_recursions()
         self.largest = self._largest(model.draws)
 
     def _recursive(self) -> set[str]:
@@ -109,6 +110,9 @@ class Support:
     def _find_ceilings(self, demanded: list[sp.Expr]) -> None:
         constants = self._constant_uppers()
         for process in sorted(self.recursive, key=self.rank.__getitem__):
+            if self._has_ceiling(process, sp.S.Zero, may_cost=False):  # it dies out, from a start of any size
+                del self.ceilings[process]
+                continue
             asked = _asked_ceilings(process, demanded)
             # One that is asked for may cost conditions. A scaled one, as in Bernoulli(a*X[t-1]), is the last resort.
             plain, scaled = (
@@ -171,6 +175,16 @@ class Support:
                 place,
             )
         self._enforce(Demand("nonnegative", variable(process), f"{process} is observed, so it must be >= 0"), place)
+
+    def _check_signed_recursions(self) -> None:
+        """Under a coefficient of random sign the mean can settle while the process explodes."""
+        for process in sorted(self.signed):
+            (definition,) = self.source[process].arguments
+            for symbol in (s for s in variables_in(definition) if process_of(s) in self.signed):
+                factors = (factor.expr() for factor, _ in Ratio.of(definition.diff(symbol)).factors()[1])
+                if any(variables_in(f) and not self.is_nonnegative(f) and not self.is_nonnegative(-f) for f in factors):
+                    message = f"{symbol} has a random coefficient of either sign, so its moments need not exist"
+                    raise LanguageError(message, self.source[process].place)
 
     def is_nonnegative(self, value: sp.Expr) -> bool:
         """Whether it is so wherever the model is defined."""

@@ -167,6 +167,6 @@ def decide(claim: Claim) -> Decision:
 
 def _remarks(claim: Claim, attempt: Attempt) -> str:
     early = (f"; {lag} below {first} one by one" for lag, first in sorted(attempt.early.items(), key=str))
-    bases = sorted(map(str, context_for(claim, {}).bases)) if claim.node.value != ("=",) else []
+    bases = sorted(map(str, context_for(claim, {}).bases))
     listed = (f"; for each whole {name} in its range" for name, (_, high) in claim.ranges.items() if high is not None)
     return "".join([*listed, *early]) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)

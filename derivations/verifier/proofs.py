@@ -13,7 +13,7 @@ from sympy.functions.combinatorial.numbers import stirling
 from derivations.algebra.functions import Mass, Product, Recurrent, Total
 from derivations.algebra.normal import Normaliser
 from derivations.algebra.ratio import ONE, Ratio, total
-from derivations.algebra.signs import Facts
+from derivations.algebra.signs import Condition, Facts, is_nonzero, nonnegative_by_cases
 from derivations.algebra.sums import obeys_recurrence
 from derivations.engine.queries import free_moments
 from derivations.evaluation.points import holds, sample_points
@@ -31,7 +31,7 @@ class Prover:
     def __init__(self, sides: Sides) -> None:
         self.sides, self.context, self.model = sides, sides.context, sides.context.model
         self.steps = self.context.moments.steps
-        self.conditions = [c for c in (*self.model.constraints, *self.context.conditions) if c not in sides.products]
+        self.conditions = self.context.hypotheses
         self.known = [condition.value for condition in self.conditions]
         least = self.context.least | self.context.holds_from
         indices = sorted({*self.context.lowest, *self.context.values} & least.keys(), key=str)
@@ -140,15 +140,12 @@ class Prover:
         return self.context.holds_from.get(lag, self.context.lowest[lag])
 
     def _never_zero(self, value: Ratio) -> bool:
-        strict = [f for condition in self.conditions if condition.strict for f, _ in condition.value.factors()[1]]
         facts = self._facts(value)
 
         def is_away(factor: Ratio) -> bool:
-            floors = (Ratio.of(sp.Rational(1, 10**9)), *(c.value for c in self.conditions if c.strict))
             if (atom := factor.expr()).is_Pow and not atom.exp.is_Integer:
                 return self._never_zero(self.normal(atom.base))
-            is_known = factor in strict or -factor in strict or isinstance(atom, sp.exp)
-            return is_known or any(facts.nonnegative(sign * factor - floor) for sign in (1, -1) for floor in floors)
+            return isinstance(atom, sp.exp) or is_nonzero(factor, self.conditions, facts)
 
         return bool(value) and all(is_away(factor) for factor, _ in value.numerator.factors()[1])
 
@@ -219,7 +216,12 @@ class Prover:
             yield value.subs(new), Facts([*(fact.subs(new) for fact in facts.known), *fresh])
 
     def _is_nonnegative(self, value: Ratio) -> bool:
-        return any(facts.nonnegative(form, _CERTIFICATE_WORK) for form, facts in self._forms(value))
+        if any(facts.nonnegative(form, _CERTIFICATE_WORK) for form, facts in self._forms(value)):
+            return True
+        stated = [c for c in (*self.model.constraints, *self.context.conditions) if c.is_necessary]
+        if len(stated) == len(self.conditions):
+            return False
+        return nonnegative_by_cases(value, [*stated, *map(Condition, self._facts(value).known)], _CERTIFICATE_WORK)
 
     def _inequality(self, value: Ratio) -> str | None:
         lags = sorted(value.symbols & self.context.lowest.keys(), key=str)

@@ -9,7 +9,7 @@ import sympy as sp
 from derivations import limits
 from derivations.algebra.ratio import Ratio, total
 from derivations.algebra.sequences import SHIFT
-from derivations.algebra.signs import Condition
+from derivations.algebra.signs import Condition, Facts, hypotheses
 from derivations.engine.context import Context, Fixed
 from derivations.engine.lags import term_at
 from derivations.engine.queries import Evaluator
@@ -42,7 +42,8 @@ class ClaimEvaluator(Evaluator):
             plain = shifted(inside, -offset_of(symbols[0]))
             has_fixed_gaps = all(offset_of(s).is_Integer for s in variables_in(plain))
             return inside if has_fixed_gaps and self.model.support.is_nonnegative(plain) else sp.Abs(inside)
-        sign = self.model.facts.sign(Ratio.of(inside)) if inside.free_symbols <= set(self.model.symbols) else 0
+        facts = Facts(condition.value for condition in hypotheses(self.model.constraints))
+        sign = facts.sign(Ratio.of(inside)) if inside.free_symbols <= set(self.model.symbols) else 0
         if not sign and self.context.is_whole(inside):
             sign = next((s for s in (1, -1) if self.context.eventually(s * inside)), 0)
         return sign * inside if sign else sp.Abs(inside)
@@ -116,7 +117,6 @@ class Sides:
     left: sp.Expr
     right: sp.Expr
     operator: str
-    products: set[Condition]  # assumptions such as a*b >= 0, which say nothing of b where a is 0
 
     @property
     def margin(self) -> sp.Expr:
@@ -132,6 +132,10 @@ def context_for(claim: Claim, fixed: Fixed) -> Context:
     context.conditions |= {Condition(Ratio.of(s - low)): None for s, low in context.least_values.items() if low}
     context.lowest = {lag: low for lag, low in (context.lowest | stated).items() if lag not in fixed}
     context.arguments -= context.lowest.keys()
+    assumed = (part for node in claim.assumptions for part in claim.definitions.expand(node).walk())
+    context.bases -= {
+        sp.Symbol(part.value) for part in assumed if part.kind == "name"
+    }  # a stated range replaces [0, 1]
     return context
 
 
@@ -139,7 +143,6 @@ def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
     context = context_for(claim, fixed)
     evaluator = ClaimEvaluator(claim, context)
     left, right = map(evaluator.value, claim.expanded.children)
-    products = set()
     for assumption in claim.assumptions:
         for demand in demands_of(claim.definitions.expand(assumption), evaluator):
             if variables_in(demand.value):
@@ -147,11 +150,8 @@ def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
                     "an assumption is about parameters; give a process a value after a bar", assumption.place
                 )
             value = context.moments.steps.exact(demand.value)
-            condition = Condition(value, demand.kind == "positive")
-            if not condition.strict and sum(power for _, power in value.numerator.factors()[1]) > 1:
-                products.add(condition)
-            context.conditions[condition] = None
+            context.conditions[Condition(value, demand.kind == "positive")] = None
     context.values |= {
         symbol for symbol in variables_in(left, right) if claim.model.support.is_count(process_of(symbol))
     }
-    return Sides(context, left, right, claim.node.value[0], products)
+    return Sides(context, left, right, claim.node.value[0])
