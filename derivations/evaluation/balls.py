@@ -149,8 +149,11 @@ def series_of(function: Callable[[Any], Any], length: int) -> list[arb]:
 def _coefficient(function: Callable[[Any], Any], order: arb) -> Any:
     if (n := _whole(order)) is None or n < 0:
         return NAN if n is None else arb(0)
-    if not _expanding:
-        return series_of(function, n + 1)[n]
+    if not _expanding:  # a sum asks for one coefficient after another, of a function that lives as long as it does
+        known = vars(function).setdefault("series", [])
+        if n >= len(known):
+            known[:] = series_of(function, max(n + 1, min(2 * len(known), _SERIES_ORDER)))
+        return known[n]
     if n > _NESTED_ORDER:
         raise LimitError(f"power series in several variables are expanded up to order {_NESTED_ORDER:,}")
     level = len(_expanding)

@@ -34,7 +34,7 @@ _CALLS = {
     Product: "product",
     Coefficient: "coefficient",
 }
-_NEAR, _FAR = 2**11, 2**32  # how far an infinite sum looks out for a second hump, by the cost of a term
+_NEAR, _FAR = 2**9, 2**32  # how far an infinite sum looks out for a second hump, by the cost of a term
 _CHUNK = 40  # operands a line: Python's compiler recurses over a long chain
 
 
@@ -146,10 +146,10 @@ class Program:
 
     def _hoist(self, expr: sp.Basic, bound: set[sp.Symbol]) -> None:
         """Compute once, outside a loop, what does not depend on its index."""
-        if isinstance(expr, sp.Lambda):
-            self._hoist(expr.expr, bound | set(expr.variables))
-        elif isinstance(expr, sp.Expr) and not expr.free_symbols & bound:
+        if isinstance(expr, sp.Expr) and not expr.free_symbols & bound:
             self._lifted(expr)
+        elif isinstance(expr, sp.Lambda):
+            self._hoist(expr.expr, bound | set(expr.variables))
         else:
             for argument in expr.args:
                 self._hoist(argument, bound)
