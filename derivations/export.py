@@ -47,6 +47,7 @@ _TABLE = tomllib.loads(resources.files("derivations").joinpath("dialects.toml").
 _DIALECTS = {language: Dialect(**pieces) for language, pieces in _TABLE["languages"].items()}
 _RESERVED = set(_TABLE["reserved"].split())
 _MOST_TERMS, _QUIET_TERMS = 10**6, 1000  # of an infinite sum or product, and neutral ones that end it
+_ROUNDING = 2e-14
 
 
 def _double(number: sp.Rational) -> str:
@@ -128,11 +129,15 @@ class _Writer(StrPrinter):
         self.depth += 1
         updated = f"{name} {sign} ({self._print(term.expr)})"
         if is_infinite:
-            unchanged_for = dialect.choice.format(test=f"{new} == {name}", yes=f"{quiet} + 1", no="0.0")
+            is_quiet, size = f"{new} == {name}", dialect.functions["abs"]
+            if isinstance(expr, Product):  # its factors settle within rounding of 1, not at 1
+                is_quiet = f"{size}({new} - {name}) <= {_ROUNDING}*{size}({name})"
+            unchanged_for = dialect.choice.format(test=is_quiet, yes=f"{quiet} + 1", no="0.0")
             self.line(dialect.assign.format(new, updated))
             self.line(dialect.update.format(quiet, unchanged_for))
             self.line(dialect.stop.format(has_settled))
-        self.line(dialect.update.format(name, new if is_infinite else updated))
+            updated = dialect.choice.format(test=f"{quiet} > 0", yes=name, no=new)
+        self.line(dialect.update.format(name, updated))
         self.depth -= 1
         self.line(dialect.end)
         if is_infinite:

@@ -98,3 +98,11 @@ def test_any_precision():
     value = sc.derive("inar1", "P(X[t] = 0)").evaluate(60, alpha="1/3", lam=2)
     with mpmath.workdps(70):
         assert abs(value - mpmath.exp(-3)) < mpmath.mpf(10) ** -61
+
+
+@pytest.mark.parametrize("p", [0.1, 0.3, 0.45])
+def test_an_infinite_product_ends_within_rounding_of_one(p):
+    formula, namespace = sc.derive("inar1-nb", "E(z^X[t])"), {}
+    exec(formula.export("python"), namespace)
+    point = {"alpha": 0.5, "r": 2, "p": p, "z": 0.5}
+    assert namespace["formula"](**point) == pytest.approx(sc.lambdify(formula)(point), rel=1e-12)

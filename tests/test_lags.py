@@ -81,3 +81,13 @@ def test_a_seasonal_autocorrelation_prints_as_a_power():
 def test_times_in_no_clear_order_are_refused():
     with pytest.raises(sc.NoClosedFormError, match="in order"):
         sc.derive(sc.catalogue("inar1"), "E(X[t-h]*X[t-k])")
+
+
+@pytest.mark.parametrize("name", ["inma(q=3)", "ndarma(p=1, q=3)", "ingarch11", "inarma11"])
+@pytest.mark.parametrize("shift", [0, 2])
+def test_a_sum_of_two_lags_keeps_its_early_cases(name, shift):
+    params = {parameter: 0.1 + 0.03 * i for i, parameter in enumerate(sc.catalogue(name).parameters)}
+    general = sc.lambdify(sc.derive(name, f"Cov(X[t], X[t-h-k+{shift}])"))
+    for h, k in [(1, 1), (1, 2), (2, 1), (1, 3), (3, 2)]:
+        expected = sc.lambdify(sc.derive(name, f"Cov(X[t], X[t-{h + k - shift}])"))(params)
+        assert general(params, h=h, k=k) == pytest.approx(expected)

@@ -39,6 +39,10 @@ def read(text, notation=NOTATION):
         (r"\operatorname{Var}(X_t)^2", "Var(X[t])^2"),
         (r"\sum_{i=0}^{h} i\alpha^i + 1", "sum(i*alpha^i, i, 0, h) + 1"),
         (r"(\prod_{j=1}^{h} j) \alpha", "prod(j, j, 1, h)*alpha"),
+        (r"\left(\begin{array}{l} h \\ 2 \end{array}\right)", "binomial(h, 2)"),
+        (r"\alpha \qquad (2.1)", "alpha"),
+        (r"\alpha \\[2mm] + 10\,000", "alpha + 10000"),
+        (r"E(X_t) \cdot X_t", "E(X[t])*X[t]"),
         (r"\binom{h}{2}", "binomial(h, 2)"),
         (r"(1-\alpha) \\ && (1+\alpha)", "(1 - alpha)*(1 + alpha)"),
     ],
@@ -67,6 +71,17 @@ def test_reading(text, meaning):
         (r"\mu = 1 + \alpha + \dots", "dots", r"\dots"),
         (r"\mu = [\lambda(1-\alpha))]", "unbalanced", ")"),
         (r"\mu = \sqrt[3]{\alpha}", "as a power", r"\sqrt"),
+        (r"E(X_t-\mu)(X_{t-1}-\mu) = 0", "inside the expectation", r"(X_{t-1}-\mu)"),
+        (r"Var(\alpha \ast X_t) = 0", "thinning", r"\ast X_t"),
+        (r"\mu &= 1 & \alpha &= 0", "second formula", r"\alpha"),
+        (r"\[\mu = 1\] \[\alpha = 0\]", "second formula", r"\alpha"),
+        (r"\mu = 1 \\ -\alpha = 0", "second formula", "-"),
+        (r"\mu = 1 \;\; h \ge 2", "second formula", "h"),
+        (r"\mu = \ln(\alpha)^2", "logarithm", r"\ln(\alpha)^2"),
+        (r"\mu = \lambda^{(2)}", "power or an index", r"\lambda^{(2)}"),
+        (r"\mu = 2\,3", "not a number", r"2\,3"),
+        (r"\mu = {\frac12\alpha}^2", "braces are not printed", r"{\frac12\alpha}"),
+        (r"\mu = (\begin{array}{l} 1 \\ + h \end{array})", "long line", r"\begin{array}{l}"),
         (r"\mu = \bar{X}", "notation", r"\bar"),
     ],
 )
@@ -81,6 +96,20 @@ def test_a_subscript_that_fits_two_parameters_is_not_guessed():
     with pytest.raises(LanguageError, match="may be a1 or a_1"):
         sc.verify(model, claim, notation={"b": "a_1"})
     assert sc.verify(model, claim, notation={"b": "a_1", "a_1": "a1"}).status == "proved"
+
+
+@pytest.mark.parametrize(
+    ("notation", "text", "meaning"),
+    [
+        ({r"\mu_X": "1", r"\mu_{X}": "2"}, r"\mu_X", "2"),
+        ({r"\mu": "1", r"\boldsymbol\mu": "2"}, r"\mu + \boldsymbol{\mu}", "1 + 2"),
+        ({"m(#1,#1)": "#1", "m(#1,#2)": "#1*#2"}, "m(3,3) + m(1,2)", "3 + 1*2"),
+        ({"S(#1)": "sum(j*#1, j, 0, 1)"}, r"\sum_{j=1}^{2} S(j)", "sum(sum(j_inner*j, j_inner, 0, 1), j, 1, 2)"),
+        ({r"\mathbf{E}(#1)": "E(#1)", "E(x)^2": "E(x^2)"}, r"\mathbf{E}(X_t)^2", "E(X[t]^2)"),
+    ],
+)
+def test_patterns_that_overlap_or_nest(notation, text, meaning):
+    assert str(read(f"0 = {text}", notation).node.children[1]) == meaning
 
 
 def test_a_notation_settles_a_convention():

@@ -16,6 +16,7 @@ SIGNED = "X[t] = thin(alpha, X[t-1]) + e[t]; e[t] ~ Poisson(lam); D[t] = X[t] - 
 RHO = "Corr(X[t], X[t-h])"
 
 TRUE = [
+    (INAR, "w[2] = lam^2", {"define": ["w[0] = 1; w[1] = alpha; w[j] = alpha*w[j-1]", "w[0] = 1; w[j] = lam*w[j-1]"]}),
     (INAR, "sum((1 - alpha)*alpha^i, i, 0, oo) = 1", {"assume": "alpha < 1"}),
     ("X[t] ~ Geometric(p)", "sum(P(X[t] = i), i, 0, oo) = 1", {}),
     ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) = p/(1 - (1 - p)*exp(s))", {}),
@@ -132,6 +133,9 @@ FALSE = [
     (SIGNED, "E(D[t] | D[t] = d) >= 0", {}),
     (SIGNED, "E(D[t]^2 | D[t] = d) = d*abs(d)", {}),
     (INAR, "E((2*z)^X[t+1] | t) <= 1", {}),
+    ("inma1", "Cov(X[t], X[t-h-k]) = 0", {"where": "0 <= k <= h"}),
+    ("iid", "Cov(X[t], X[t-h]) = 0", {"assume": "h >= 0"}),
+    (INAR, "exp(lam*(z - 1)) = exp(lam*(z^2 - 1))", {"where": "0 <= z <= 1"}),
     (INAR, "E(z^X[t]) <= 1", {"where": "0 <= z <= 2"}),
     (INAR, "E(z^X[t]) = E(abs(z)^X[t])", {"where": "-1 <= z <= 1"}),
 ]
@@ -149,6 +153,9 @@ NOT_PROVED = [
     ("X[t] = thin(a, X[t-1]) + Poisson(l); l/(2*a - 1) >= 0", "abs(2*a - 1) = 2*a - 1", {}),
     (INAR, "sum((1 - alpha)*alpha^i, i, 0, oo) = 1", {}),  # 0 where alpha is 1
     ("X[t] = thin(a, X[t-1])", "E(X[t+1]^2 | X[t] = j) = a*j", {}),
+    (GENERIC, "abs(2*alpha - 1) = 2*alpha - 1", {"assume": "mu*(2*alpha - 1) >= s2"}),
+    ("X[t] = thin(a, X[t-1]) + Poisson(l*(2*a - 1) - c); c >= 0; l >= 0", "2*a >= 1", {}),
+    (INAR, "Corr(X[t], X[t-h+1])*(lam - 1) >= 0", {"assume": "alpha*(lam - 1) >= 0"}),
     # These exist beyond the arguments for which a pgf is given.
     ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) <= 1", {}),
     ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) = E(exp(-abs(s)*X[t]))", {}),
@@ -252,3 +259,8 @@ def test_sides_beyond_the_range_of_floats_keep_their_values(sign):
     assert float(example["right"] / example["left"]) == pytest.approx(float(example["alpha"] ** sign))
     assert re.search(r"the sides are [\d.]+e[-+]\d{3,} and [\d.]+e[-+]\d{3,}$", verdict.example)
     assert verdict.to_dict()["counterexample"]["left"] == str(example["left"])
+
+
+def test_a_chain_holds_from_some_lag_only_if_every_link_does():
+    assert sc.verify("inma1", "Cov(X[t], X[t-h]) = 0 <= lam").holds_from == {"h": 2}
+    assert not sc.verify("inma1", "Cov(X[t], X[t-h]) = 0 = lam").holds_from

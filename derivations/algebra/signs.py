@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -195,37 +194,49 @@ def is_nonzero(factor: Ratio, conditions: Sequence[Condition], facts: Facts) -> 
     return any(facts.nonnegative(sign * factor - floor) for sign in (1, -1) for floor in floors)
 
 
+def _blind_spots(conditions: Sequence[Condition]) -> dict[Condition, set[Ratio]]:
+    """What `Facts` would divide each by: it takes b >= c/a from a*b >= c, which says nothing of b where a is 0."""
+    curved = [c for c in conditions if not c.strict and c.value.num.total_degree() + c.value.den.total_degree() > 1]
+    plain = [c for c in conditions if c not in curved]
+    facts = Facts(condition.value for condition in plain) if curved else Facts([])
+    found = {}
+    for condition in curved:
+        factors = condition.value.factors()[1]
+        unsigned = [f for f, power in factors if not (facts.sign(f) and (power < 0 or is_nonzero(f, plain, facts)))]
+        divisors = {f for f, power in factors if power > 0} if len(unsigned) > 1 else set()
+        for factor in unsigned:
+            slopes = (parts[1] for atom in factor.atoms if len(parts := factor.coefficients(atom)) == 2)
+            divisors |= {f for slope in slopes for f, _ in slope.factors()[1]}
+        found[condition] = {f for f in divisors if not is_nonzero(f, plain, facts)}
+    return found
+
+
 def hypotheses(conditions: Iterable[Condition]) -> list[Condition]:
-    """Those that `Facts` reads rightly at every point: it takes b >= 0 from a*b >= 0, which is false where a is 0."""
+    """Those that hold wherever the quantities exist, and that `Facts` reads rightly at every point."""
     necessary = [condition for condition in conditions if condition.is_necessary]
-    plain = [c for c in necessary if c.strict or len(c.value.factors()[1]) < 2]
-    if len(plain) == len(necessary):
-        return plain
-    facts = Facts(condition.value for condition in plain)
-
-    def open_factors(value: Ratio) -> int:
-        factors = value.factors()[1]
-        return sum(not (facts.sign(f) and (power < 0 or is_nonzero(f, plain, facts))) for f, power in factors)
-
-    return [c for c in necessary if c in plain or open_factors(c.value) < 2]
+    spots = _blind_spots(necessary)
+    return [condition for condition in necessary if not spots.get(condition)]
 
 
 def nonnegative_by_cases(value: Ratio, conditions: Sequence[Condition], work: int) -> bool:
-    """With products among the conditions: once where none of their factors is 0, and once for each that is."""
-    if any((condition.value.number or 0) < 0 for condition in conditions):
+    """Under any conditions: once away from their blind spots, and once on each."""
+    if any((c.value.number or 0) < 0 or (c.strict and not c.value) for c in conditions):
         return True
+    conditions = [condition for condition in conditions if condition.value]
     if not Facts(condition.value for condition in conditions).nonnegative(value, work):
         return False
-    safe = hypotheses(conditions)
-    for factor in {f for c in conditions if c not in safe for f, _ in c.value.numerator.factors()[1]}:
+    for factor in set().union(*_blind_spots(conditions).values()):
         lines = ((atom, factor.coefficients(atom)) for atom in sorted(factor.atoms, key=str))
         root = next(({atom: -c[0] / c[1]} for atom, c in lines if len(c) == 2 and c[1].number is not None), None)
         if root is None:
             return False
-        with suppress(ZeroDivisionError):  # nothing is defined there
-            there = [Condition(condition.value.subs(root), condition.strict) for condition in conditions]
-            if not nonnegative_by_cases(value.subs(root), [c for c in there if c.value], work):
-                return False
+        if not all(condition.value.denominator.subs(root) for condition in conditions):
+            continue  # this is outside the region
+        there = [Condition(condition.value.subs(root), condition.strict) for condition in conditions]
+        # A pole of the normal form may be removable, so nothing is known there.
+        rest = value.subs(root) if value.denominator.subs(root) else -ONE
+        if not nonnegative_by_cases(rest, there, work):
+            return False
     return True
 
 

@@ -52,7 +52,8 @@ def with_early_lags(evaluate: Callable[[Fixed], tuple[Context, sp.Expr]], fixed:
         for value in range(context.least[lag], first):
             early, special = with_early_lags(evaluate, {**fixed, lag: sp.Integer(value)})
             context.conditions.update(early.conditions)
-            if len(context.holds_from) > 1 or not _agree(early, special, general.subs(lag, value)):
+            has_other_cases = len(context.holds_from) > 1 or early.holds_from
+            if has_other_cases or not _agree(early, special, general.subs(lag, value)):
                 cases.append((special, sp.Eq(lag, value)))
     return context, sp.Piecewise(*cases, (general, True))
 

@@ -33,9 +33,9 @@ def _layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Notations and definitions add up; any other key of an inner layer replaces the outer one's."""
     result: dict[str, Any] = {"notation": {}, "define": []}
     for layer in layers:
-        own = layer.get("define", [])
+        own, notation = layer.get("define", []), layer.get("notation", {})
         added = {
-            "notation": result["notation"] | layer.get("notation", {}),
+            "notation": {key: value for key, value in result["notation"].items() if key not in notation} | notation,
             "define": result["define"] + ([own] if isinstance(own, str) else own),
         }
         if layer.keys() & {"claim", "latex"}:

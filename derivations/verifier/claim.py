@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
+
+import sympy as sp
 
 from derivations import limits
 from derivations.engine.context import Context, Fixed
@@ -18,6 +21,7 @@ from derivations.model import Model, from_text
 
 Texts = str | Iterable[str] | None
 _MOST_NODES = 50_000
+_OF_WHOLE_NUMBERS = ("factorial", "binomial", "kronecker", "indicator")
 
 
 def statements(texts: Texts) -> list[Node]:
@@ -51,6 +55,7 @@ class Definitions:
     def __init__(self, model: Model, texts: Texts) -> None:
         self.macros: dict[str, tuple[tuple[str, ...] | None, Node]] = {}
         self.sequences: dict[str, Sequence] = {}
+        fresh: dict[str, dict[int, Node]] = {}  # first values since the last rule: a new rule starts from these alone
         for statement in statements(texts):
             head, body = statement.children if statement.value == ("=",) else (statement, statement)
             if head is body or head.kind not in ("name", "call", "index"):
@@ -62,8 +67,10 @@ class Definitions:
                 self.macros[head.value] = (argument_names(head.children) if head.kind == "call" else None, body)
             elif (position := whole_value(head.children[0])) is not None:
                 self.sequences.setdefault(head.value, Sequence()).values[position] = body
+                fresh.setdefault(head.value, {})[position] = body
             else:
-                self.sequences.setdefault(head.value, Sequence()).rule = (argument_names(head.children)[0], body)
+                sequence, own = self.sequences.setdefault(head.value, Sequence()), fresh.pop(head.value, None)
+                sequence.values, sequence.rule = own or sequence.values, (argument_names(head.children)[0], body)
 
     def expand(self, node: Node, open_names: tuple[str, ...] = ()) -> Node:
         limits.spend(300)
@@ -99,6 +106,7 @@ class Claim:
     assumptions: tuple[Node, ...]
     start: tuple[Node, ...]
     echo_suffix: str
+    reals: frozenset[sp.Symbol] = frozenset()  # names of the claim's own that run through an interval
 
     def __str__(self) -> str:
         return f"{self.node}{self.echo_suffix}"
@@ -112,6 +120,7 @@ class Claim:
         context, place = Context(self.model, fixed, is_claim=True), self.node.place
         begun = Node("call", "E", (), place, self.start)
         introduce(context, Node("row", None, (self.expanded, begun), place), self.definitions.sequences)
+        context.arguments |= self.reals
         return context
 
 
@@ -152,19 +161,42 @@ def _within(claim: Claim, ranges: list[Node]) -> Claim:
     """A range of a pgf's argument or of a real value is an interval, not a list of whole numbers: an assumption."""
     context, assumptions = claim.context({}), list(claim.assumptions)
     real = {symbol.name for symbol in context.arguments | context.real_values}
+    indices = {symbol.name for symbol in (*context.lowest, *(context.values - context.real_values))}
+    loose, reals = _loose_names(claim) - indices - real, set[sp.Symbol]()
+    counts = {symbol.name for symbol in context.values}
     limited: dict[str, tuple[int, int | None]] = {}
     for node in ranges:
         names = {part.value for part in node.walk() if part.kind == "name"}
-        if names & real or len(names) > 1:
+        reals |= {sp.Symbol(name) for name in names & loose}
+        if names & (real | loose) or len(names) > 1:
             assumptions.append(node)
         elif clash := names & {*claim.model.parameters, "t"}:
             message = f"{min(clash)} is not an index; state what holds of a parameter as an assumption"
             raise LanguageError(message, node.place)
-        elif (found := _range(node, {symbol.name for symbol in context.values})) is None:
+        elif (found := _range(node, counts)) is None:
             message = f"expected a range of whole numbers up to {limits.QUERY_LAG}, such as h >= 2 or 1 <= k <= 3"
             raise LanguageError(message, node.place)
         elif found[0] in limited:
             raise LanguageError(f"{found[0]} has two ranges; write one, as in 2 <= h <= 5", node.place)
         else:
             limited[found[0]] = found[1:]
-    return replace(claim, ranges=limited, assumptions=tuple(assumptions))
+    for link in (link for node in assumptions if node.kind == "compare" for link in links(node)):
+        if (found := _range(link, counts)) and found[0] in indices and found[2] is None:  # as in 0 <= k <= h
+            limited.setdefault(found[0], found[1:])
+    return replace(claim, ranges=limited, assumptions=tuple(assumptions), reals=frozenset(reals))
+
+
+def links(chain: Node) -> list[Node]:
+    """a = b <= c says a = b and b <= c."""
+    pairs = zip(chain.value, pairwise(chain.children))
+    return [replace(chain, value=(operator,), children=pair) for operator, pair in pairs]
+
+
+def _loose_names(claim: Claim) -> set[str]:
+    """Those that neither their letter nor their place in the claim marks as whole numbers."""
+    nodes = list(claim.expanded.walk())
+    places = [n.children[1:] for n in nodes if n.kind == "pow" or n.value in ("sum", "prod")]
+    places += [n.children for n in nodes if n.kind == "index" or n.value in _OF_WHOLE_NUMBERS]
+    whole = {n.value for parts in places for part in parts for n in part.walk() if n.kind == "name"}
+    taken = {*claim.model.parameters, *claim.model.lowered.abbreviations, "t"}
+    return {n.value for n in nodes if n.kind == "name" and n.value[0] not in "hijklmn"} - whole - taken

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise, product
+from itertools import islice, product
 
 import sympy as sp
 
@@ -12,7 +12,7 @@ from derivations import limits
 from derivations.algebra.ratio import Ratio
 from derivations.engine.context import Fixed
 from derivations.errors import LanguageError, LimitError, NoClosedFormError, UnsupportedError
-from derivations.verifier.claim import Claim
+from derivations.verifier.claim import Claim, links
 from derivations.verifier.proofs import Prover
 from derivations.verifier.sides import context_for, evaluate_sides
 from derivations.verifier.witnesses import Sampler, Witness
@@ -43,10 +43,7 @@ class Decision:
 
 
 def comparisons(claim: Claim) -> list[Claim]:
-    """a = b <= c says a = b and b <= c."""
-    node = claim.node
-    pairs = zip(node.value, pairwise(node.children))
-    return [replace(claim, node=replace(node, value=(operator,), children=pair)) for operator, pair in pairs]
+    return [replace(claim, node=link) for link in links(claim.node)]
 
 
 def _listed(claim: Claim) -> Iterator[dict[sp.Symbol, sp.Expr]]:
@@ -168,5 +165,7 @@ def decide(claim: Claim) -> Decision:
 def _remarks(claim: Claim, attempt: Attempt) -> str:
     early = (f"; {lag} below {first} one by one" for lag, first in sorted(attempt.early.items(), key=str))
     bases = sorted(map(str, context_for(claim, {}).bases))
-    listed = (f"; for each whole {name} in its range" for name, (_, high) in claim.ranges.items() if high is not None)
+    listed = [f"; for each whole {name} in its range" for name, (_, high) in claim.ranges.items() if high is not None]
+    assumed = {part.value for node in claim.assumptions for part in node.walk() if part.kind == "name"}
+    listed += [f"; for {lag} from {low}" for lag, low in context_for(claim, {}).lowest.items() if lag.name in assumed]
     return "".join([*listed, *early]) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)

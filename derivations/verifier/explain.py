@@ -88,7 +88,7 @@ def _formula(decision: Decision) -> str:
         return context, ClaimEvaluator(claim, context).value(sides[which])
 
     context, result = with_early_lags(evaluate, {})
-    return str(Formula(claim.model, str(claim.node.children[which]), result, context))
+    return f"{Formula(claim.model, str(claim.node.children[which]), result, context)}{claim.echo_suffix}"
 
 
 class _AtWitness(ClaimEvaluator):

@@ -25,6 +25,7 @@ _FUNCTIONS = {
     r"\max": "max",
     "bold 1": "indicator",
 }
+_EXPECTATIONS = ("E", "bold E")
 _STOPS = ("+", "-", ",", ";", "", *RELATIONS, *CLOSING.values())
 _NEAR_MATCH = 8  # tokens
 # Conventions that differ from paper to paper, as entries of the notation.
@@ -50,7 +51,10 @@ class Notation:
             if key in _CONVENTIONS and meaning not in _CONVENTIONS[key]:
                 raise LanguageError(f"the notation {key} must mean {' or '.join(_CONVENTIONS[key])}")
         entries = [_entry(key, meaning) for key, meaning in table.items() if key not in _CONVENTIONS]
-        self.entries = sorted(entries, key=lambda entry: -sum(not part.startswith("#") for part in entry[0]))
+        # Of two spellings of one pattern, the later counts.
+        self.entries = sorted(
+            dict(entries).items(), key=lambda entry: -sum(not part.startswith("#") for part in entry[0])
+        )
 
 
 def read_latex(text: str, notation: Notation) -> Node:
@@ -140,7 +144,7 @@ class _Reader:
         return not self.in_bars and bars >= 2
 
     def factors(self) -> list[Node]:
-        found = [self.power()]
+        previous, found = self.peek(), [self.power()]
         while self._starts_factor():
             mark = self.take("*", "/")
             if not mark and found[-1].kind == "inv":
@@ -148,8 +152,19 @@ class _Reader:
                     r"ambiguous: a/bc may be a/(bc) or (a/b)c; use \frac or brackets", self.place(self.at)
                 )
             start, factor = self.at, self.power()
+            if _is_random(factor, self.model):
+                self._check_random_factor(start, previous in _EXPECTATIONS and found[-1].value == "E" and not mark)
+            previous = self.tokens[start].text
             found.append(self.node(start, "inv", None, factor) if mark == "/" else factor)
         return found
+
+    def _check_random_factor(self, start: int, follows_expectation: bool) -> None:
+        if follows_expectation:
+            message = r"ambiguous: this factor may be inside the expectation or outside; add brackets, or \cdot"
+            raise LanguageError(message, self.place(start))
+        if self.text[self.tokens[start - 1].start : self.tokens[start - 1].end] in ("*", r"\ast"):
+            message = r"ambiguous: a star may be a thinning; name that draw in the model, or write \cdot"
+            raise LanguageError(message, self.place(start - 1))
 
     def _joined(self, first: int, factors: list[Node]) -> Node:
         return factors[0] if len(factors) == 1 else self.node(first, "mul", None, *factors)
@@ -166,6 +181,11 @@ class _Reader:
         if self.take("!"):
             base = self.node(first, "call", "factorial", base)
         if self.take("^"):
+            is_index = (self.peek(1), self.peek(3), self.peek(4)) == ("(", ")", "}")
+            if is_index or self.tokens[first].text in (r"\log", r"\ln"):
+                self.at = self.ends[self.at] + 1
+                doubt = "a power or an index; add it to the notation" if is_index else "inside the logarithm or outside"
+                raise LanguageError(f"ambiguous: this superscript may be {doubt}", self.place(first))
             base = self.node(first, "pow", None, base, self.bracketed(self.sum))
         if self.peek() in ("_", "^", "!"):
             self.at = self.ends.get(self.at + 1, self.at) + 1
@@ -175,10 +195,13 @@ class _Reader:
         self.depth -= 1
         return base
 
+    def _spelling(self, start: int, stop: int) -> list[str]:
+        return [token.text for token in self.tokens[start:stop]]
+
     def _by_notation(self) -> Node | None:
         first, misses = self.at, []
         for pattern, meaning in self.notation.entries:
-            i, holes = first, {}
+            i, holes = first, dict[str, tuple[int, int]]()
             for position, part in enumerate(pattern):
                 start = i
                 while (
@@ -188,7 +211,8 @@ class _Reader:
                 ):
                     i = self.ends.get(i, i) + 1
                 if part.startswith("#") and i > start:
-                    holes[f"_hole{part[1:]}"] = start, i
+                    if self._spelling(*holes.setdefault(f"_hole{part[1:]}", (start, i))) != self._spelling(start, i):
+                        break
                 elif i < self.stop and self.tokens[i].text == part:
                     i += 1
                 else:
@@ -197,7 +221,8 @@ class _Reader:
             else:
                 values = {name: self.between(start, stop, self.sum) for name, (start, stop) in holes.items()}
                 self.at = i
-                return substituted(_placed(meaning, self.place(first)), values)
+                meant = substituted(_uncapturing(_placed(meaning, self.place(first)), values), values)
+                return self._under_power(first, meant) if pattern[0] in _EXPECTATIONS else meant
         self.near_misses = [miss for miss in self.near_misses if miss[2] >= first] + misses
         return None
 
@@ -211,7 +236,8 @@ class _Reader:
             while self.peek().isdecimal() or (self.peek() == "." and self.peek(1).isdecimal()):
                 self.at += 1
             digits = "".join(token.text for token in self.tokens[first : self.at])
-            if digits.count(".") > 1 or not digits.isascii():
+            written = re.sub(r"(?<=\d)\\,(?=\d{3})", "", self.place(first).excerpt)  # 10\,000
+            if digits.count(".") > 1 or "\\" in written or not digits.isascii():
                 raise LanguageError("this is not a number", self.place(first))
             return self.node(first, "number", digits)
         self.at += 1
@@ -243,7 +269,8 @@ class _Reader:
             marks.add(self.tokens[i].text)
             i = self.ends.get(i, i) + 1
         is_alone = before in ("", "+", ",", *RELATIONS, *CLOSING) and self.peek() in _STOPS
-        is_product = inside.kind == "mul" and self.ends.get(first + 1) != end - 1 and r"\frac" not in marks
+        is_fraction = self.tokens[first + 1].text == r"\frac" and self.ends[self.ends[first + 2] + 1] == end - 1
+        is_product = inside.kind == "mul" and self.ends.get(first + 1) != end - 1 and not is_fraction
         if (marks & {"+", "-"} and not is_alone) or (is_product and (before == "/" or self.peek() in ("^", "!"))):
             raise LanguageError("ambiguous: these braces are not printed; use round brackets", self.place(first))
         return inside
@@ -260,14 +287,18 @@ class _Reader:
         if self.peek() == "|":
             return self.node(first, "call", name, self.power())
         inside = self.bracketed(self.arguments)
-        arguments = inside.children
-        if name == "E" and self.peek() == "^" and len(arguments) == 1:
-            if (convention := self.notation.conventions.get("E(x)^2")) is None:
-                message = "ambiguous: the power may be inside the expectation or outside; add brackets, or to the "
-                raise LanguageError(message + "notation 'E(x)^2' = 'E(x^2)' or 'E(x)*E(x)'", self.place(first))
-            if convention == "E(x^2)" and self.take("^"):
-                arguments = (self.node(first, "pow", None, arguments[0], self.bracketed(self.sum)),)
-        return self.node(first, "call", name, *arguments, given=inside.given)
+        return self._under_power(first, self.node(first, "call", name, *inside.children, given=inside.given))
+
+    def _under_power(self, first: int, query: Node) -> Node:
+        if (query.kind, query.value, len(query.children), self.peek()) != ("call", "E", 1, "^"):
+            return query
+        if (convention := self.notation.conventions.get("E(x)^2")) is None:
+            message = "ambiguous: the power may be inside the expectation or outside; add brackets, or to the "
+            raise LanguageError(message + "notation 'E(x)^2' = 'E(x^2)' or 'E(x)*E(x)'", self.place(first))
+        if convention != "E(x^2)" or not self.take("^"):
+            return query
+        raised = self.node(first, "pow", None, query.children[0], self.bracketed(self.sum))
+        return self.node(first, "call", "E", raised, given=query.given)
 
     def _indexed(self, first: int, name: str) -> Node:
         lower = self.bracketed(self.relation) if self.take("_") else None
@@ -327,6 +358,21 @@ class _Reader:
             message = "ambiguous: this may be a function or a product; add it to the notation, or write \\cdot"
             raise LanguageError(message, self.place(first))
         return self.node(first, "name", name)
+
+
+def _is_random(node: Node, model: Model) -> bool:
+    """Whether a process stands in it outside any query."""
+    if node.kind == "call" and node.value in _QUERIES.values():
+        return False
+    is_process = node.kind == "index" and node.value in model.processes
+    return is_process or any(_is_random(child, model) for child in node.children)
+
+
+def _uncapturing(meaning: Node, values: Mapping[str, Node]) -> Node:
+    """With other names for those indices of its sums that the values hold too."""
+    used = {part.value for value in values.values() for part in value.walk() if part.kind == "name"}
+    own = {n.children[1].value for n in meaning.walk() if n.value in ("sum", "prod") and len(n.children) > 1}
+    return substituted(meaning, {name: Node("name", f"{name}_inner", (), meaning.place) for name in own & used})
 
 
 def _is_free(index: Node, node: Node) -> bool:

@@ -16,12 +16,15 @@ class Token(NamedTuple):
 
 
 _PIECES = re.compile(
-    r"""(?P<skip>%[^\n]*|[\s$&~]+|\\[,;:!> \n]|\\[\[\]()]|\\(?:left|right)\s*\.|\\(?:label|tag)\{[^{}]*\}
+    r"""(?P<skip>%[^\n]*|\\q?quad\s*\((?:[A-Z]\.?)?[\d.]+[a-z]?\)(?=[\s.,$]*(?:$|\\\\|\\\]|\\end))
+        |(?<=\\\\)\[\s*-?[\d.]+\s*(?:pt|mm|cm|em|ex)\s*\]
+        |[\s$&~]+|\\[,;:!> \n]|\\[\[\]()]|\\(?:left|right)\s*\.|\\(?:label|tag)\{[^{}]*\}
         |\\(?:left|right|middle|[bB]igg?[lrm]?|q?quad|nonumber|notag|(?:no)?limits|(?:display|text)style|mathop)(?![A-Za-z])
         |\\(?:begin|end)\{(?:aligned|align\*?|equation\*?|eqnarray\*?|split|gather\*?|multline\*?)\}|\\$)
-    |(?P<column>\\begin\{array\}\{c\})|(?P<array>\\begin\{array\}\{(?:[^{}]|\{\})*\})|(?P<end>\\end\{array\})
+    |(?P<column>\\begin\{array\}\{(?:@\{\})?[clr](?:@\{\})?\})|(?P<array>\\begin\{array\}\{(?:[^{}]|\{\})*\})|(?P<end>\\end\{array\})
     |\\(?:text|mathrm|operatorname|textrm|mathit|mathsf)\s*\{\s*(?P<word>[A-Za-z]+)\s*\}
     |\\(?:varvec|boldsymbol|bm|mathbf)\s*\{\s*(?P<bold>[A-Za-z]|\\[A-Za-z]+)\s*\}
+    |\\(?:varvec|boldsymbol|bm|mathbf)(?![A-Za-z])\s*(?P<bare>[A-Za-z]|\\[A-Za-z]+)
     |\\mathbb\s*\{\s*(?P<double>[EPV1])\s*\}
     |(?P<plain>\\(?:mathbf|boldsymbol|bm|mathrm)(?![A-Za-z]))
     |(?P<other>\\[A-Za-z]+|\\.|:=|Corr|Cov|Var|.)""",
@@ -45,7 +48,8 @@ _SYNONYMS = {
 CLOSING = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
 RELATIONS = ("=", "<=", ">=", "<", ">")
 _JOINS = ("+", "-", "*", "/", *RELATIONS)
-_BREAK = re.compile(r"\\\\|\\q?quad")
+_LINE_BREAK = re.compile(r"\\\\|\\\]|\$")
+_WIDE_SPACE = re.compile(r"\\q?quad|\\[; ]|[&~]")
 _TAKES = {"_": 1, "^": 1, r"\frac": 2, r"\binom": 2, r"\sqrt": 1}
 
 
@@ -56,14 +60,19 @@ def _raw(text: str) -> list[Token]:
         kind, piece = found.lastgroup, found[found.lastgroup or 0]
         new = [_SYNONYMS.get(piece, piece)]
         if kind in ("column", "array"):
-            columns.append(kind == "column")
+            rows = text[found.end() :].split(r"\end{array}")[0]
+            before = next((token.text for token in reversed(tokens) if token.text != "{"), "")
+            columns.append(before in ("(", "[", r"\{") and "\\\\" in rows)
+            if columns[-1] and (kind == "array" or re.search(r"[-+]\s*\\\\|\\\\[\s&]*(?:[-+]|\\times|\\cdot)", rows)):
+                message = r"ambiguous: this array may be a binomial coefficient or a long line; use \binom, or no array"
+                raise LanguageError(message, Place(text, *found.span()))
             new = [r"\binom", "{"] * columns[-1]
         elif kind == "end" or piece == "\\\\":
             is_column = bool(columns) and (columns.pop() if kind == "end" else columns[-1])
             new = (["}"] if kind == "end" else ["}", "{"]) * is_column
         elif kind in ("skip", "plain"):
             new = []
-        elif kind == "bold" or (kind == "double" and piece == "1"):
+        elif kind in ("bold", "bare") or (kind == "double" and piece == "1"):
             new = [f"bold {piece}"]
         tokens += [Token(part, *found.span()) for part in new]
     while tokens and tokens[-1].text in ".,;":
@@ -102,9 +111,11 @@ def _check_one_claim(tokens: list[Token], ends: dict[int, int], text: str) -> No
     i, has_relation, gap = 0, False, None
     while i < len(tokens):
         before, token = tokens[max(i - 1, 0)], tokens[i]
-        if _BREAK.search(text, before.end, token.start):
-            is_joined = before.text in _JOINS or token.text in _JOINS
-            gap = token if has_relation and not is_joined else None
+        may_begin = has_relation and before.text not in _JOINS
+        if _LINE_BREAK.search(text, before.end, token.start):
+            gap = token if may_begin and (token.text == "-" or token.text not in _JOINS) else None
+        elif may_begin and token.text not in _JOINS and _WIDE_SPACE.search(text, before.end, token.start):
+            gap = token
         if token.text in RELATIONS:
             if gap is not None:
                 message = "ambiguous: a second formula seems to begin here; give each as a claim of its own"

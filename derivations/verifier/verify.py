@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from derivations import limits
 from derivations.errors import LanguageError, Place
@@ -24,12 +25,16 @@ _ESCAPES = dict(zip("\a\b\f\v\r\t\n", "abfvrtn"))
 
 def verdict_on(claim: Claim) -> Verdict:
     decisions = []
-    for part in comparisons(claim):
+    for part in (parts := comparisons(claim)):
         decisions.append(decide(part))
         if decisions[-1].status == "refuted":
             verdict = refutation(decisions[-1])
             verdict.reason = f"the part {part.node} fails" if part.node != claim.node else ""
             verdict.claim = str(claim)
+            if verdict.holds_from:  # the other parts must hold there too
+                later = claim.ranges | {lag: (first, None) for lag, first in verdict.holds_from.items()}
+                if any(decide(replace(other, ranges=later)).status != "proved" for other in parts if other is not part):
+                    verdict.holds_from = {}
             return verdict
     open_ones = [decision for decision in decisions if decision.status != "proved"]
     reason = "; ".join(dict.fromkeys(decision.reason for decision in open_ones or decisions))
