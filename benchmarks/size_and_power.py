@@ -34,11 +34,11 @@ FAMILIES: dict[str, tuple[Params, Params, dict[str, int]]] = {
     ),
     "inar2-coupled": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.35, "lam": 0.4}, {"yw": 1500}),
     "inar2-independent": ({"a1": 0.2, "a2": 0.15, "lam": 1.3}, {"a1": 0.45, "a2": 0.25, "lam": 0.6}, {"yw": 1000}),
-    "ndarma11": ({"phi1": 0.2, "psi1": 0.15, "mu": 1.5}, {"phi1": 0.7, "psi1": 0.1, "mu": 1.5}, {"ml": 500}),
+    "ndarma11": ({"phi1": 0.2, "psi1": 0.15, "mu": 1.5}, {"phi1": 0.7, "psi1": 0.1, "mu": 1.5}, {"ml": 1500}),
     "bilinear": (
         {"a": 0.2, "b": 0.1, "theta": 0.5, "delta": 0.2, "mu": 0.9},
         {"a": 0.6, "b": 0.1, "theta": 0.8, "delta": 0.2, "mu": 0.5},
-        {"ml": 600},
+        {"ml": 1500},
     ),
 }
 HARDEST = ({"alpha": 0.9, "lam": 0.3}, {"alpha": 0.9, "lam": 1})

@@ -79,8 +79,8 @@ def as_series(data: Any) -> Series:
 def _as_array(data: Any) -> Any:
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(float), np.nan)
-    if hasattr(data, "isna") and data.isna().to_numpy().any():
-        return data.astype(object).where(data.notna(), None).to_numpy()
+    if hasattr(data, "isna") and np.asarray(data.isna()).any():
+        return np.where(data.isna(), np.array(None), np.asarray(data, dtype=object))
     try:
         values = np.asarray(data.to_numpy() if hasattr(data, "to_numpy") else data)
         # One text among numbers would turn them all into text, and the error would name the wrong one.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Callable, Iterable
+from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,22 +15,25 @@ import pandas as pd
 from derivations.errors import DataError
 from numeric.dates import check_dates, check_spacing
 
-CALENDAR_NAME = r"(?:epi|iso)?[ _.]?(?:year|week)|yr|month|quarter|day|hour|date|time|period|t"
+CALENDAR_NAME = (
+    r"(?:epi|iso)?[ _.]?(?:year|week|month)(?:[ _.]?(?:no|num|number))?"
+    r"|yr|jahr|monat|season|quarter|day|hour|date|time|period|t"
+)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _YEAR = r"(?P<year>(?:1[5-9]|2[01])\d\d)"
 _PART = rf"(?P<unit>[mqw]?)(?P<part>\d{{1,2}}|{_MONTH})"
-_PERIODS = (rf"{_YEAR}[-/._ ]?{_PART}", rf"{_PART}[-/., ]+{_YEAR}", rf"{_YEAR}[-/](?P<unit>)\d\d(?P<part>\d\d)")
+_PERIODS = (rf"{_YEAR}[-/._ ]?{_PART}", rf"{_PART}[-/., ]+{_YEAR}")
 _SHORT_YEAR = (rf"(?P<part>{_MONTH})[- ](?P<year>\d\d?)", rf"(?P<year>\d\d?)[- ](?P<part>{_MONTH})")
 _DATE = re.compile(
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}.*|\d{4}[-/](?:\d\d?|\d{4})|\d\d?[-/]\d{4}|\d\d?\.(?:19|20)\d\d"
     rf"|\d{{4}}[-/._ ]?(?:[mqw]\d\d?|{_MONTH})|[mqw]\d\d?[-/., ]+\d{{4}}|\d\d?[- ]{_MONTH}"
-    rf"|(?:\w+,? )?[\d. -]*{_MONTH}[\d.,: -]*\d",
+    rf"|(?:\w+,? )?[\d. -]*{_MONTH}[\d.,: -]*\d(?: ?[ap]m)?",
     re.I,
 )
 _COMPACT = r"(?:19|20)\d\d(?:[0-5]\d|[01]\d[0-3]\d)"  # 202401 and 20240131
 _CLOCK = r"\d\d?:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
-_OFFSET = r"(?<=:\d\d) ?(?:Z|UTC|[-+]\d\d:?\d\d)$"
+_OFFSET = r"(?:(?<=:\d\d)|(?<=\.\d{3})|(?<=\.\d{6})) ?(?:Z|UTC|[-+]\d\d:?\d\d)$"
 _PER_YEAR = {"month": 12, "quarter": 4, "week": 52}
 _SHORTEST_CYCLE = {4: 4, 7: 7, 12: 12, 24: 24, 30: 28, 31: 28, 52: 52, 53: 52, 365: 365, 366: 365}  # by the longest
 
@@ -45,12 +49,14 @@ def is_date(cell: str) -> bool:
 
 def holds_dates(cells: Any) -> bool:
     first = cells.iloc[:200]
-    return bool(first.map(is_date).mean() > 0.5 or (len(first) > 3 and first.str.fullmatch(_COMPACT).all()))
+    if len(first) > 3 and first.str.fullmatch(_COMPACT).all():  # unlike large counts, these go on in one small step
+        return len(first.iloc[0]) == 8 or bool(np.median(np.abs(np.diff(_values(first)))) == 1)
+    return bool(first.map(is_date).mean() > 0.5)
 
 
-def holds_part_of_dates(cells: Any) -> bool:
-    """Names of months or quarters, or times of day."""
-    return bool(cells.iloc[:200].str.fullmatch(f"{_MONTH}|q[1-4]|{_CLOCK}", case=False).all())
+def is_part_of_date(cell: str) -> bool:
+    """The name of a month or a quarter, or a time of day."""
+    return re.fullmatch(f"{_MONTH}|q[1-4]|{_CLOCK}", cell, re.I) is not None
 
 
 def may_be_years(values: Any) -> bool:
@@ -59,7 +65,7 @@ def may_be_years(values: Any) -> bool:
 
 def _values(cells: Any) -> Any:
     """Numbers, with months and quarters as theirs; nan for anything else."""
-    text = cells.str.lower()
+    text = cells.str.lower().str.replace(r"(?<=\d) ?(?:\*+|\(?[epr]\)?)$", "", regex=True)  # a footnote's mark
     months = text.str[:3].map({name: number for number, name in enumerate(_MONTHS, 1)})
     return pd.to_numeric(text.str.lstrip("qw").str.replace(",", "."), errors="coerce").fillna(months).to_numpy(float)
 
@@ -83,8 +89,10 @@ def _dates(cells: Any, day_first: bool = False, utc: bool = False) -> Any:
             dates = pd.DatetimeIndex(pd.to_datetime(cells.to_numpy(), dayfirst=day_first, format="mixed", utc=utc))
     except (ValueError, OverflowError) as error:
         raise DataError(f"the dates cannot be read: {str(error).splitlines()[0]}") from None
-    check_dates(dates)
-    return dates
+    readings, latest = [dates], date.today().year + 1
+    if dates.year.max() > latest and not re.search(r"\d{4}", cells.iloc[0]):  # the century is left out
+        readings.insert(0, dates.where(dates.year <= latest, dates - pd.DateOffset(years=100)))
+    return _even(partial(times_of, reading) for reading in readings)[0]
 
 
 def _full_dates(cells: Any) -> Any:
@@ -122,7 +130,7 @@ def _matched(cells: Any, patterns: Iterable[str]) -> Any:
     return None if groups is None or groups["year"].isna().any() else groups
 
 
-def _periods(cells: Any, groups: Any) -> Any:
+def _periods(cells: Any, groups: Any, name: str = "") -> Any:
     """Such as 2020-01, Q1 2020, 2020W53 and the fiscal 2001/02."""
     years, parts, labels = _values(groups["year"]), _values(groups["part"]), cells.to_numpy()
     if groups["unit"].iloc[0]:
@@ -130,7 +138,13 @@ def _periods(cells: Any, groups: Any) -> Any:
     elif ((years + 1) % 100 == parts).all():
         return _whole(years, labels)
     else:
-        per_year = 52 if parts.max() > 12 else 4 if groups["part"].str.fullmatch("[1-4]").all() else 12
+        per_year = (
+            52
+            if parts.max() > 12 or "week" in name.lower()
+            else 4
+            if groups["part"].str.fullmatch("[1-4]").all()
+            else 12
+        )
         per_year = 12 if per_year == 4 and years.min() == years.max() else per_year
     return _within_years(years, parts, per_year, labels)
 
@@ -139,9 +153,16 @@ def _short_years(cells: Any, groups: Any) -> Any:
     """Jan-20 is a month of 2020 if the months change from row to row; else it is a day of an unknown year."""
     numbers, months = _values(groups["year"]), _values(groups["part"])
     if (np.diff(months) == 0).mean() > 0.5:
-        return _cyclic(numbers, cells.to_numpy(), 28)
-    first = numbers[0] + (1900 if numbers[0] >= 50 else 2000)
-    return _within_years(first + (numbers - numbers[0] + 10) % 100 - 10, months, 12, cells.to_numpy())
+        rounds = np.cumsum(np.diff(months, prepend=months[0]) < -6)
+        _even(partial(_days, year + rounds, months, numbers, cells.to_numpy()) for year in range(2000, 2004))
+        return None
+    latest = date.today().year + 1
+    return _within_years(latest - (latest - numbers) % 100, months, 12, cells.to_numpy())
+
+
+def _days(years: Any, months: Any, days: Any, labels: Any) -> None:
+    starts = ((years - 1970) * 12 + months - 1).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]")
+    check_spacing(starts.astype(np.int64) + days, labels)
 
 
 def _cyclic(values: Any, labels: Any, length: int) -> None:
@@ -156,11 +177,16 @@ def _decimal_years(values: Any, labels: Any) -> None:
     check_spacing(np.cumsum([0, *(np.sign(steps) * (1 + (steps > 1.75 * usual)))]), labels, 1)
 
 
-def _labelled(cells: Any, others: list[Column]) -> Any:
+def _labelled(cells: Any, others: list[Column], heading: str = "") -> Any:
+    if cells.str.fullmatch(r"\d{4}[-/]\d{4}").all():
+        return _whole(_values(cells.str[:4]), cells.to_numpy())
     if (groups := _matched(cells, _PERIODS)) is not None:
-        return _periods(cells, groups)
+        return _periods(cells, groups, heading)
     if (groups := _matched(cells, _SHORT_YEAR)) is not None:
         return _short_years(cells, groups)
+    if cells.str.fullmatch(r"[^\W\d]+\.?[- ]\d\d(?:\d\d)?").all():  # months in another language
+        return None
+    cells = cells.str.replace(r"/\d{4}-\d\d-\d\d$", "", regex=True)  # pandas writes a week as its first and last day
     for name, other in others if cells.duplicated().any() else []:
         if other.str.fullmatch(_CLOCK).all():
             return _full_dates(cells + " " + other)
@@ -176,15 +202,15 @@ def _cycle(name: str, values: Any) -> int | None:
     return named or (_SHORTEST_CYCLE.get(int(values.max() + (values.min() == 0))) if wraps else None)
 
 
-def _beside_years(years: Any, columns: list[tuple[Column, Any]]) -> Any:
-    """Years that repeat, with whatever divides them."""
+def _beside_years(years: Any, columns: list[tuple[Column, Any]], is_divided: bool) -> Any:
+    """Years that repeat, with whatever divides them. If nothing does, the table holds several series."""
     named = {column.name.lower(): values for column, values in columns}
     if {"month", "day"} <= named.keys():
         days = pd.Series([f"{y:.0f}-{m:02.0f}-{d:02.0f}" for y, m, d in zip(years, named["month"], named["day"])])
         return _labelled(days, [Column(column.name, column.cells.set_axis(days.index)) for column, _ in columns])
     cycles = [(length, column, values) for column, values in columns if (length := _cycle(column.name, values))]
     if not cycles:
-        changes = np.flatnonzero(np.diff(years, prepend=0))
+        changes = np.flatnonzero(np.diff(years, prepend=0)) if is_divided else slice(None)
         check_spacing(years[changes], years[changes].astype(int), 1)
         return None
     length, column, parts = max(cycles, key=lambda cycle: cycle[0])
@@ -202,12 +228,15 @@ def _numbered(columns: list[Column]) -> Any:
             if (groups := _matched(column.cells, _PERIODS)) is not None:  # 2020.01 may be a month as well
                 readings.append(partial(_periods, column.cells, groups))
             return _even(readings)[0]
+        named = [other for other in columns if other is not column and re.fullmatch(CALENDAR_NAME, other.name, re.I)]
+        is_divided = bool(named) or len(numeric) < len(columns) or values.min() == values.max()
         if len(set(values)) < len(values) / 1.5:
-            return _beside_years(values, others)
-    index = None
+            return _beside_years(values, others, is_divided)
+    index, has_names = None, any(re.fullmatch(CALENDAR_NAME, column.name, re.I) for column, _ in numeric)
     for column, values in [*others, *yearly]:
         is_coarse = len(numeric) > 1 and (np.diff(values) == 0).mean() > 0.5
-        if is_coarse or (values % 1).any():
+        is_leftover = has_names and not may_be_years(values) and re.fullmatch("|unnamed.*", column.name, re.I)
+        if is_coarse or is_leftover or (values % 1).any():
             continue
         if (length := _cycle(column.name, values)) and (np.diff(values) < 0).any():
             _cyclic(values, column.cells.to_numpy(), length)
@@ -220,10 +249,16 @@ def time_index(columns: list[Column]) -> Any:
     """The times, checked for order, repeats and gaps; None where there are none that can be an index."""
     if not columns or len(columns[0].cells) < 2:
         return None
-    dated = [column.cells for column in columns if holds_dates(column.cells)]
-    if dated:
-        return _labelled(max(dated, key=lambda cells: cells.nunique()), columns)
-    return _numbered(columns)
+    dated = [column for column in columns if holds_dates(column.cells)]
+    others = [column for column in columns if not holds_dates(column.cells)]
+    if others:  # the date of an update is the same in every row
+        dated = [column for column in dated if column.cells.nunique() > 1]
+    if not dated:
+        return _numbered(others)
+    name, cells = max(dated, key=lambda column: column.cells.nunique())
+    if cells.duplicated().mean() > 0.5 and any(unit in other.name.lower() for other in others for unit in _PER_YEAR):
+        return _numbered(others)  # a season, beside its weeks
+    return _labelled(cells, columns, name)
 
 
 def times_of(index: Any) -> Any:
@@ -235,13 +270,22 @@ def times_of(index: Any) -> Any:
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
         check_dates(index)
         return index
-    columns = []
-    for level in map(index.get_level_values, range(index.nlevels)):
-        is_named = re.fullmatch(CALENDAR_NAME, str(level.name), re.I)
-        if is_named or (may_be_years(level) if level.dtype.kind in "iuf" else holds_dates(_text(level[:200]))):
-            columns.append(Column(str(level.name or ""), _text(level)))
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    has_times = any(map(_stands_for_times, levels))  # then other numbers are their parts, as after a groupby
+    levels = [level for level in levels if has_times and (level.dtype.kind in "iu" or _stands_for_times(level))]
+    columns = [Column(str(level.name or ""), _text(level)) for level in levels]
     found = time_index(columns)
     return index if found is None else found.rename(index.name)
+
+
+def _stands_for_times(level: Any) -> bool:
+    first = _text(level[:200])
+    values = level if level.dtype.kind in "iuf" else _values(first)
+    return (
+        bool(re.fullmatch(CALENDAR_NAME, str(level.name), re.I))
+        or may_be_years(values)
+        or (holds_dates(first) and not (level.name is None and level.dtype.kind in "iu"))
+    )
 
 
 def _text(labels: Any) -> Any:

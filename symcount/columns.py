@@ -10,13 +10,13 @@ import pandas as pd
 
 from derivations.errors import DataError, LimitError
 from derivations.limits import COUNT
-from numeric.times import CALENDAR_NAME, Column, holds_dates, holds_part_of_dates, may_be_years, time_index
+from numeric.times import CALENDAR_NAME, Column, holds_dates, is_part_of_date, may_be_years, time_index
 
 _GROUPING = "'’ \u00a0\u202f"
 NUMBER = re.compile(rf"[-+−]?(?:[0-9][0-9.,{_GROUPING}]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", ".", "?"}
 TIME_NAME = re.compile(rf"{CALENDAR_NAME}|unnamed.*|row[ _.]?(?:names?|n[or]|number)?|index|idx|id|obs|#", re.I)
-_TOTAL = r"(?:grand |sub-?)?(?:total|sum|mean|average)s?\b"
+_TOTAL = r"(?:grand |sub-?|ins)?(?:total|sum|mean|average|gesamt|summe)s?\b|all$"
 
 
 def is_missing(cell: str) -> bool:
@@ -30,29 +30,39 @@ def _numbers(cells: Any) -> Any:
     return pd.to_numeric(plain.where(cells.str.fullmatch(NUMBER.pattern)), errors="coerce").to_numpy(float)[which]
 
 
-def _looks_like_time(values: Any, is_alone: bool) -> bool:
+def _looks_like_time(values: Any, is_alone: bool, is_needed: bool) -> bool:
+    """Counts can rise or fall too, so that is taken for time only in a table that has no other."""
     if len(values) < 4 or not np.isfinite(values).all():
         return False
     steps = np.diff(values)
     if is_alone:
         return bool((steps == 1).all())
-    is_yearly = may_be_years(values) and ((steps >= 0).all() or (steps <= 0).all())
     goes_on = (steps == 1) | ((values[1:] == 1) & (steps < -2))
     is_cyclic = (~goes_on).sum() <= len(steps) // 10  # a few breaks are gaps, which must be reported
+    is_yearly = may_be_years(values) and ((steps >= 0).all() or (steps <= 0).all())
     is_rising = (steps > 0).all() and np.median(steps) == steps.min()
-    return bool(is_yearly or is_cyclic or is_rising or (steps == -1).all())
+    return bool(
+        is_cyclic
+        or (steps == -1).all()
+        or (is_yearly and abs(steps).max() <= 1)
+        or (is_needed and (is_yearly or is_rising))
+    )
 
 
 def time_columns(names: dict[int, str], body: Any) -> list[int]:
-    found = []
-    for column in body.columns:
-        cells = body[column][body[column] != ""]
-        is_named = bool(TIME_NAME.fullmatch(names[column])) and (body.shape[1] > 1 or names[column].lower() == "year")
-        is_dated = len(cells) > 0 and (holds_dates(cells) or holds_part_of_dates(cells))
+    filled = {column: body[column][body[column] != ""] for column in body.columns}
+    is_alone = body.shape[1] == 1
+    named = [c for c in filled if TIME_NAME.fullmatch(names[c]) and (not is_alone or names[c].lower() == "year")]
+    dated = [
+        c for c, cells in filled.items() if holds_dates(cells) or cells.iloc[:200].map(is_part_of_date).mean() > 0.5
+    ]
+    is_needed = not dated and not any(re.fullmatch(CALENDAR_NAME, names[c], re.I) for c in named)
+
+    def counts_time(column: int) -> bool:
         is_counted = re.search("count|cases|value", names[column], re.I)
-        if is_named or is_dated or (not is_counted and _looks_like_time(_numbers(cells), body.shape[1] == 1)):
-            found.append(column)
-    return found
+        return not is_counted and _looks_like_time(_numbers(filled[column]), is_alone, is_needed or not names[column])
+
+    return [column for column in filled if column in named or column in dated or counts_time(column)]
 
 
 def pick_column(names: dict[int, str], body: Any, times: list[int], wanted: str | int | None) -> int:
@@ -73,9 +83,9 @@ def pick_column(names: dict[int, str], body: Any, times: list[int], wanted: str 
         for c in columns
         if c not in times and np.isfinite(values := _numbers(body[c][~body[c].map(is_missing)])).sum() > len(values) / 2
     }
-    counted = [c for c, values in numeric.items() if (values == np.rint(values)).sum() > len(values) / 2] or list(
-        numeric
-    )
+    counted = [
+        c for c, values in numeric.items() if (values == np.rint(values))[values != 0].sum() >= (values != 0).sum() / 2
+    ] or list(numeric)
     if len(counted) > 1:
         raise DataError(
             f"several columns hold counts; choose one with --column: {', '.join(labels[c] for c in counted)}"
@@ -111,7 +121,9 @@ def counts_in(cells: Any) -> Any:
 def check_no_totals(body: Any, chosen: int, counts: Any, has_times: bool) -> None:
     for column in body.columns.drop(chosen):
         is_total = body[column].str.match(_TOTAL, case=False)
-        if 0 < is_total.mean() < 0.5 and (not has_times or is_total.iloc[-1]):
+        if 0 < is_total.mean() < 0.5 and (
+            (body[column] != "").mean() > 0.5 or (is_total & (body[chosen] != "")).iloc[-1]
+        ):
             line = is_total.idxmax()
             raise DataError(f"line {line + 1} is a summary ({body[column][line][:40]}), not a count; remove it")
     others = np.nan_to_num(counts[:-1])
@@ -121,7 +133,7 @@ def check_no_totals(body: Any, chosen: int, counts: Any, has_times: bool) -> Non
 
 def times_in(names: dict[int, str], body: Any, times: list[int]) -> Any:
     for column in times:
-        has_digits = body[column].str.contains(r"\d")
-        if 0.5 < has_digits.mean() < 1:
-            raise DataError(f"line {has_digits.idxmin() + 1} has no time; remove it, or give it one")
+        for form in (r".*\d.*", r"[^\W\d]+\.?"):  # a word may be a month in any language
+            if 0.5 < (has_time := body[column].str.fullmatch(form)).mean() < 1:
+                raise DataError(f"line {has_time.idxmin() + 1} has no time; remove it, or give it one")
     return time_index([Column(names[column], body[column]) for column in times])

@@ -37,7 +37,7 @@ def read_counts(path: str | os.PathLike[str], column: str | int | None = None, *
         raise LimitError(f"{path} is larger than the limit of {_MOST_BYTES // 10**6} MB")
     is_workbook = zipfile.is_zipfile(io.BytesIO(content))
     table, separator = (_workbook(content, sheet), None) if is_workbook else _delimited(content, path)
-    names, body = header_and_body(table)
+    names, body = header_and_body(table, is_spaced=separator == " ")
     if body.shape[1] > 1:
         _check_aligned(names, body, separator)
     times = time_columns(names, body)
@@ -64,10 +64,10 @@ def _check_aligned(names: dict[int, str], body: Any, separator: str | None) -> N
         )
     is_extra = last.str.fullmatch(r"\d+" if any(names.values()) else r"\d{3}")
     is_stray = any(names.values()) or (last != "").mean() < 0.5
-    if separator == "," and not names[body.columns[-1]] and is_stray and is_extra.any():
+    if separator and not names[body.columns[-1]] and is_stray and is_extra.any():
         raise DataError(
-            f"line {is_extra.idxmax() + 1} has a value past the last column; write numbers without a comma, "
-            "or give that column a heading"
+            f"line {is_extra.idxmax() + 1} has a value past the last column; give each column a heading, "
+            "and write numbers without separators"
         )
 
 
@@ -119,7 +119,8 @@ def _separator(lines: list[str]) -> str:
         padding = " \t" if mark == "\t" else " "
         if sum(mark in line.strip(padding) for line in unquoted) > len(data) / 2:
             # One column of values such as 3,0, under no header or a header of one name.
-            is_decimal = mark == "," and all(re.fullmatch(r"\s*\d+,0+\s*", line) for line in data)
+            pairs = [*data, *(line for line in lines if re.fullmatch(r"\s*\d{4},\d+\s*", line))]  # a year and a count
+            is_decimal = mark == "," and all(re.fullmatch(r"\s*\d+,0+\s*", line) for line in pairs)
             has_several_names = any("," in line and not line.strip()[0].isdigit() for line in lines)
             return _ONE_COLUMN if is_decimal and not has_several_names else mark
     return " " if sum(len(line.split()) > 1 for line in data) > len(data) / 2 else _ONE_COLUMN

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from derivations.errors import DataError
-from numeric.times import is_date
+from numeric.times import is_date, is_part_of_date
 from symcount.columns import NUMBER, TIME_NAME, is_missing
 
 LOOKED_AT = 200  # lines, to find the separator and the header
@@ -35,40 +35,57 @@ def _trimmed(table: Any) -> Any:
 
 
 def _first_data_row(top: Any) -> int:
-    """The first row with no words above numbers or dates. A mistyped number is no word, so it is not lost."""
-    is_number, is_gap, has_date = top.map(_is_number), top.map(is_missing), top.map(is_date)
+    """The first row with no words above numbers or times. A mistyped number is no word, so it is not lost."""
+    is_number, is_gap, is_time = top.map(_is_number), top.map(is_missing), top.map(is_date) | top.map(is_part_of_date)
     is_mark = top.map(lambda cell: bool(_NO_HEADING.fullmatch(cell))) | top.apply(lambda c: c.duplicated(keep=False))
-    numeric = is_number.any() & (2 * is_number.sum() >= (~is_number & ~is_gap).sum())
-    is_word = ~is_number & ~is_gap & ~is_mark & ~has_date
+    is_word, filled = ~is_number & ~is_gap & ~is_mark & ~is_time, (top != "").sum(axis=1)
+    numeric, timed = is_number.any() & (2 * is_number.sum() >= (~is_number & ~is_gap).sum()), is_time.mean() > 0.5
+    has_number, is_wide = is_number.loc[:, numeric].any(axis=1), filled.median() > 1
+    # Beside other columns, marks alone are a rule or a row of units, and a lone value is a subtitle.
+    is_value = (top != "") & (is_number | is_gap if is_wide else ~is_word)
+    has_value = (is_value.loc[:, numeric].any(axis=1) | is_time.loc[:, timed].any(axis=1)) & (filled > is_wide)
     names_time = (is_word & top.map(lambda cell: bool(TIME_NAME.fullmatch(cell)))).any(axis=1)
-    # Beside other columns, marks alone are a rule or a row of units.
-    is_value = (top != "") & (~is_word if top.shape[1] == 1 else is_number | is_gap)
-    has_value = is_value.loc[:, numeric].any(axis=1) | has_date.any(axis=1)
-    is_data = (has_value & ~is_word.loc[:, numeric | (has_date.mean() > 0.5)].any(axis=1)).to_numpy()
+    is_header = names_time | _has_numbers_as_headings(top, is_word, numeric | timed)
+    is_data = (has_value & ~is_word.loc[:, numeric | timed].any(axis=1) & ~is_header).to_numpy()
     if not numeric.any() or not is_data.any():
         raise DataError("the file holds no column of numbers")
     first = int(is_data.argmax())
-    if top.iloc[first].tolist() == ["", "0"]:  # the header that pandas gives a series without a name
-        return first + 1
-    # A first row with a bad value must not pass for a header: it has a time, or stands under the real header.
-    has_time = (is_number.loc[:, numeric].any(axis=1) | has_date.any(axis=1)) & ((top != "").sum(axis=1) > 1)
-    while first and has_time.iloc[first - 1] and not names_time.iloc[first - 1]:
+    # A first row with a bad value must not pass for a header: it has a time or a label like the next row's.
+    shape = top.iloc[:, 0].str.replace(r"\d+", "0", regex=True)
+    belongs = (has_number | is_time.any(axis=1) | ((shape == shape.shift(-1)) & shape.str.contains("0"))) & is_wide
+    while first and belongs.iloc[first - 1] and not is_header.iloc[first - 1]:
         first -= 1
-    if first > 1 and (top.iloc[first - 2][numeric] != "").all() and not names_time.iloc[first - 1]:
+    if first > 1 and (top.iloc[first - 2][numeric] != "").all() and not is_header.iloc[first - 1] and not is_wide:
         first -= bool(top.iloc[first - 1][numeric].str.fullmatch(_BAD_VALUE).any())
     return first
 
 
-def header_and_body(table: Any) -> tuple[dict[int, str], Any]:
+def _has_numbers_as_headings(top: Any, is_word: Any, holds_values: Any) -> Any:
+    """Such as `onset,0`, which pandas writes for a series without a name, and `,2020`."""
+    lacks_time = (is_word.iloc[:, 0] | (top.iloc[:, 0] == "")) & holds_values.iloc[0] & (top.shape[1] > 1)
+    are_names = top.iloc[:, 1:].map(lambda cell: bool(re.fullmatch(r"0|(19|20)\d\d", cell))).all(axis=1)
+    return lacks_time & are_names & (top.iloc[:, 0].shift(-1) != "") & (top.map(_is_number).any(axis=1).cumsum() == 1)
+
+
+def _lacks_first_heading(header: list[str], body: Any, is_spaced: bool) -> bool:
+    """R's write.table and a printed table have none above the row names."""
+    if not header[0] or header[-1] or (body.iloc[:, -1] == "").mean() > 0.5:
+        return False
+    is_numbered = body.iloc[:, 0].tolist() == [str(k + 1) for k in range(len(body))]
+    return is_spaced or (is_numbered and (header[0].lower() in ("year", "date") or not TIME_NAME.fullmatch(header[0])))
+
+
+def header_and_body(table: Any, is_spaced: bool) -> tuple[dict[int, str], Any]:
     """Titles and blank lines may come before the header. The body keeps the file's line numbers, from 0."""
     table = _trimmed(table)
-    first = _first_data_row(table.iloc[:LOOKED_AT])
-    above = [row for row in table.iloc[:first].to_numpy().tolist() if any(row)]
-    header = (
-        max(above[-2:], key=lambda row: (sum(map(bool, row)), row is above[-1])) if above else [""] * table.shape[1]
-    )
+    first = _first_data_row(table.drop(table.index[LOOKED_AT:-LOOKED_AT]))
     body = table.iloc[first:]
-    is_numbered = body.iloc[:, 0].tolist() == [str(k + 1) for k in range(len(body))]
-    if above and is_numbered and header[0] and not header[-1] and not TIME_NAME.fullmatch(header[0]):
-        header = ["", *header[:-1]]  # R's write.table leaves out the row names' heading
-    return dict(zip(table.columns, header)), body.loc[:, (body != "").any(axis=0)]
+    used = (body != "").any(axis=0)
+    above = [row for row in table.iloc[:first].loc[:, : used[used].index[-1]].to_numpy().tolist() if any(row)]
+    header = max(above[:-3:-1], key=lambda row: sum(map(bool, row)), default=[""] * table.shape[1])
+    body = body.loc[:, used]
+    if len(above) > 1 and not any(header[1:]) and not above[-2][0]:  # pandas puts the index's name on a line of its own
+        header = [header[0], *above[-2][1:]]
+    elif _lacks_first_heading(header, body, is_spaced):
+        header = ["", *header[:-1]]
+    return dict(zip(table.columns, header)), body

@@ -52,6 +52,18 @@ SAME = {
     "an age range above dates": rows("{date:%Y-%m-%d},{n}", "when,0-4"),
     "a year as a heading": rows("{t},{n}", "week,2020"),
     "a mean that begins late": rows("{t},{n},{t}.5", "t,n,mean").replace(",1.5", ",-").replace(",2.5", ",n.d."),
+    "write.table with years": rows('"{t}" {year} {n}', '"year" "y"'),
+    "write.table with commas": rows('"{t}",{year},{n}', '"year","y"'),
+    "a printed table": pd.DataFrame({"year": range(1990, 2004), "y": COUNTS}).to_string(),
+    "a year above months": rows("{date:%b},{n}", "Month,2020"),
+    "a year alone above months": rows("{date:%b},{n}", ",2020"),
+    "sizes of groups": rows("{date:%Y-%m-%d},{n}", "onset,0"),
+    "sums of groups": rows("{date:%Y-%m-%d},{n}", ",n\n,sum\nonset,"),
+    "a period as a subtitle": "Measles\n1990-2003\n" + rows("{year},{n}", "year,n"),
+    "a year as a subtitle": "Measles\n2004\n" + rows("{year},{n}", "year,n"),
+    "the date of an update": rows("2024-03-01,{year},{n}", "updated,year,n"),
+    "row numbers left by a filter": rows("{n}{t},{year},{n}", "Unnamed: 0,year,n"),
+    "German months": rows("{date:%b %Y},{n}", "Monat,n").replace("Mar", "Mrz"),
     "Markdown": rows("| {year} | {n} |", "| year | n |\n|---:|---:|"),
     "a row of units": rows("{year},{n}", "year,n\n-,-"),
     "comment": "# source: a register\n" + rows("{n}", "n"),
@@ -100,6 +112,15 @@ def test_an_empty_cell_is_missing_and_shifts_nothing(tmp_path, text):
         ("5 3 0 2 0 3\n12 3\n", "go on in line 2"),
         ("t,n,m\n1,4,5\n2,1,200,6\n3,3,1\n4,0,2\n", "line 3 has a value past the last column"),
         ("t n m\n1 4 5\n2   6\n3 3 1\n4 0 2\n", "line 3 has fewer values"),
+        (rows("{date:%b},{n}", "month,n") + ",49\n", "line 16 has no time"),
+        (rows("{date:%b},{n}", "month,n\nTotal,49"), "line 2 is a summary"),
+        (rows("{date:%b},{n}", "month,n\n2020,49"), "line 2 has no time"),
+        (rows("{date:%b},{n}", "month,n") + "Source: police\n", "line 16 has no time"),
+        (rows("{year},M,{n}\n{year},F,1", "year,sex,n"), "repeat"),
+        (rows("{date:%b},{n}", "month,n\nNov,-\nDec,n.a."), "line 2: '-'"),
+        (rows("Week {t},{n}", "when,n\nWeek 0,suppressed"), "line 2: 'suppressed'"),
+        ("date,deaths,tests\n2020-01-01,1,3\n2020-01-02,2,0\n2020-01-03,3,7\n2020-01-04,5,2\n", "several columns"),
+        ("year,n\n2015,3\n2016,0\n2018,2\n2019,5\n2020*,1\n", "gap between 2016 and 2018"),
         ("", "empty"),
     ],
 )
@@ -118,6 +139,20 @@ def test_missing_values_keep_their_place_in_a_row_and_at_the_ends(tmp_path):
     np.testing.assert_array_equal(read(tmp_path, "3,2,,4,5,2,1"), [3, 2, np.nan, 4, 5, 2, 1])
     values = [np.nan, 3, 1, 2, np.nan]
     np.testing.assert_array_equal(read(tmp_path, pd.Series(values, name="n").to_csv(index=False)), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("n\n200112\n201534\n199045\n202317\n", [200112, 201534, 199045, 202317]),
+        ("1980,2\n1981,1\n1982,3\n1983,0\n1984,0\n1985,0\n", [2, 1, 3, 0, 0, 0]),
+        ("year,n,rate\n1980,0,0\n1981,0,0\n1982,3,0.7\n1983,0,0\n", [0, 0, 3, 0]),
+        ("year,deaths\n1980,2100\n1981,2050\n1982,1990\n1983,1900\n", [2100, 2050, 1990, 1900]),
+        ("Year,Jan,Feb,Mar,Apr,May\n2000,5,4,0,2,1\n", [5, 4, 0, 2, 1]),
+    ],
+)
+def test_counts_that_resemble_something_else(tmp_path, text, counts):
+    assert read(tmp_path, text).tolist() == counts
 
 
 def test_an_error_in_a_workbook_is_no_missing_value(tmp_path):

@@ -19,6 +19,7 @@ from numeric.series import MISSING, as_series
         pd.Series([1, pd.NA, 3], dtype="Int64"),
         pd.DataFrame({"count": [1, None, 3]}),
         [1, pd.NA, 3],
+        pd.array([1, None, 3], dtype="Int64"),
     ],
     ids=lambda data: type(data).__name__,
 )

@@ -25,6 +25,7 @@ def written(template, times):
 
 MONTHS, QUARTERS, WEEKS, DAYS = dates("MS"), dates("QS"), dates("W-MON"), dates("D", "2020-02-01")
 YEARS, HOURS = dates("YS", "1960-01-01"), dates("h")
+OLD = dates("MS", "1974-01-01")
 LONDON = dates("D", "2021-03-01", tz="Europe/London")
 FORMS = [
     *(
@@ -56,6 +57,13 @@ FORMS = [
     ("when", "{d:%d.%m.%Y}", DAYS, DAYS[-1]),
     ("when", "{d:%d-%b-%y}", DAYS, DAYS[-1]),
     ("when", "{d.day}-{d:%b}", DAYS, LENGTH),
+    ("when", "{d.day}-{d:%b}", WEEKS, LENGTH),
+    ("when", "{d:%b-%y}", OLD, OLD[-1]),
+    ("when", "{d:%d-%b-%y}", OLD, OLD[-1]),
+    ("when", "{d:%Y-%m-%d}/{d:%Y-%m-%d}", WEEKS, WEEKS[-1]),
+    ("season,week", "{y}/{y},{w}", WEEKS, LENGTH),
+    ("when", "{d:%d %b %Y %I:%M %p}", HOURS, HOURS[-1]),
+    ("when", "{d:%Y-%m-%dT%H:%M:%S.%f%z}", LONDON, LONDON[-1].tz_localize(None)),
     ("date,time", "{d:%Y-%m-%d},{d:%H:%M}", HOURS, HOURS[-1]),
     ("date,hour", "{d:%Y-%m-%d},{d.hour}", HOURS, HOURS[-1]),
     ("when", "{d}", LONDON, LONDON[-1].tz_localize(None)),
@@ -96,15 +104,19 @@ INDICES = {
     "date objects": pd.Index(DAYS.date),
     "text": DAYS.strftime("%Y-%m-%d"),
     "years": pd.RangeIndex(1950, 1951 + LENGTH),
+    "years as text": pd.RangeIndex(1950, 1951 + LENGTH).astype(str),
+    "digits": pd.Index(DAYS.strftime("%Y%m%d").astype(int), name="key"),
     "named numbers": pd.RangeIndex(LENGTH + 1, name="t"),
-    "year and month": pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month], names=["year", "month"]),
+    "year and month": pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month], names=["onset", "onset"]),
 }
 
 
 @pytest.mark.parametrize("name", INDICES)
 def test_a_pandas_index_is_checked_and_goes_on(name):
     series = pd.Series(COUNTS, INDICES[name])
-    following = {"years": 2020, "named numbers": LENGTH, "year and month": MONTHS[-1]}.get(name, DAYS[-1])
+    following = {"years": 2020, "years as text": 2020, "named numbers": LENGTH, "year and month": MONTHS[-1]}.get(
+        name, DAYS[-1]
+    )
     assert sc.forecast("inar1", KNOWN, series.iloc[:-1], 1).index[0] == following
     assert sc.fit("inar1", series).residuals.index.equals(series.index)
     for damage, damaged in {"order": series.iloc[::-1], "gap": series.iloc[DAMAGED["gap"]]}.items():
