@@ -204,7 +204,7 @@ def test_a_faulty_file_is_refused(text, message, tmp_path):
         ('claim = "E(X[t]) = 1"\nlatex = "1 = 1"', "one of the keys"),
         ('claim = "E(X[t]) = 1"\nmodel = "inar7"', "no model is called"),
         ('claim = "E(X[t]) = 1"\nassume = [1]', "expected text"),
-        ('claim = "E(X[t]) = 1"\nstart = "3"', "a time is"),
+        ('claim = "E(X[t]) = 1"\nstart = "3"', "a process and its value"),
         ('latex = "1 = 1"\nnotation = { m = 3 }', "expected text"),
     ],
 )

@@ -227,3 +227,9 @@ def test_only_a_generating_function_is_given_a_laws_name(power):
 def test_the_probability_of_an_interval(event, values):
     found = sc.lambdify(sc.derive("inar1", f"P({event})"))(alpha=0.5, lam=1)
     assert found == pytest.approx(sum(exp(-2) * 2**k / factorial(k) for k in values))
+
+
+def test_three_probabilities_of_a_hidden_chain():
+    params, values = {"alpha": 0.4, "lam": 1.2, "q": 0.6}, {"i": 2, "j": 1, "x": 3}
+    found = sc.lambdify(sc.derive("underreported", "P(X[t] = i, X[t-1] = j, X[t-2] = x)"))(params | values)
+    assert found == pytest.approx(exp(sc.loglik("underreported", params, [3, 1, 2])))

@@ -91,3 +91,22 @@ def test_a_sum_of_two_lags_keeps_its_early_cases(name, shift):
     for h, k in [(1, 1), (1, 2), (2, 1), (1, 3), (3, 2)]:
         expected = sc.lambdify(sc.derive(name, f"Cov(X[t], X[t-{h + k - shift}])"))(params)
         assert general(params, h=h, k=k) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "E(1/(1 + X[t+1]) | t)",
+        "Var(min(X[t+k], 1) | t)",
+        "E(sqrt(X[t+1]) | X[t] = j)",
+        "E(X[t]/(1 + X[t-h]))",
+        "E(X[t]*log(1 + X[t-40]))",
+        "E(z^X[t]/(1 + X[t]))",
+        "E(z^X[t+1]*abs(X[t+1] - 1) | t)",
+        "E((1 + X[t])^X[t-1])",
+        "E(1/(1 + X[t]) | e[t])",
+    ],
+)
+def test_a_function_of_a_value_not_yet_known_is_no_constant(query):
+    with pytest.raises(sc.NoClosedFormError):
+        sc.derive("inar1", query)

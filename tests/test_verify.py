@@ -16,6 +16,12 @@ SIGNED = "X[t] = thin(alpha, X[t-1]) + e[t]; e[t] ~ Poisson(lam); D[t] = X[t] - 
 RHO = "Corr(X[t], X[t-h])"
 
 TRUE = [
+    ("inarch1", "Var(X[t])/E(X[t]) = 1/(1 - alpha^2) >= 1", {}),
+    (INAR, f"{RHO} = alpha^h < 1", {}),
+    (INAR, "E(X[t+1]/(1 + X[t]) | t) = (alpha*X[t] + lam)/(1 + X[t])", {}),
+    (INAR, "Cumulant(X[t], r) = lam/(1 - alpha)", {"where": "1 <= r <= 4"}),
+    (INAR, "w[h] = alpha^h", {"define": ["w[0] = 1; w[1] = 5; w[j] = w[j-1]", "w[j] = alpha*w[j-1]; w[0] = 1"]}),
+    ("nginar1", "E(X[t+1] | t) >= 0", {}),
     (INAR, "w[2] = lam^2", {"define": ["w[0] = 1; w[1] = alpha; w[j] = alpha*w[j-1]", "w[0] = 1; w[j] = lam*w[j-1]"]}),
     (INAR, "sum((1 - alpha)*alpha^i, i, 0, oo) = 1", {"assume": "alpha < 1"}),
     ("X[t] ~ Geometric(p)", "sum(P(X[t] = i), i, 0, oo) = 1", {}),
@@ -156,6 +162,12 @@ NOT_PROVED = [
     (GENERIC, "abs(2*alpha - 1) = 2*alpha - 1", {"assume": "mu*(2*alpha - 1) >= s2"}),
     ("X[t] = thin(a, X[t-1]) + Poisson(l*(2*a - 1) - c); c >= 0; l >= 0", "2*a >= 1", {}),
     (INAR, "Corr(X[t], X[t-h+1])*(lam - 1) >= 0", {"assume": "alpha*(lam - 1) >= 0"}),
+    (INAR, "Var(log(1 + X[t+1]) | t) = 0", {}),
+    (INAR, "E(X[t-1] | X[t] = x) = alpha*x + lam", {"start": "X[t-2] = 0"}),
+    (INAR, "(1 - alpha)*sum(i*(1 - alpha)*alpha^i, i, 0, oo) = alpha", {}),
+    (INAR, "w[h] = w[h]^2", {"define": "w[0] = c; w[j] = w[j-1]", "where": "0 <= c <= 1"}),
+    (INAR, "Var(kappa*X[t]) >= Var(X[t])", {"where": "kappa > 0"}),
+    ("inarch1", "E(X[t+1]*z^X[t+1] | t) <= (beta + X[t])*E(z^X[t+1] | t)", {}),
     # These exist beyond the arguments for which a pgf is given.
     ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) <= 1", {}),
     ("X[t] ~ Geometric(p)", "E(exp(s*X[t])) = E(exp(-abs(s)*X[t]))", {}),
@@ -163,6 +175,7 @@ NOT_PROVED = [
     ("inar1-geometric", "E((1 + z)^X[t]) <= 1", {}),
 ]
 NOT_REFUTED = [
+    (INAR, "E(X[t-1] | X[t] = x) = alpha*x/(1 + alpha) + lam*(1 - alpha)", {"start": "X[t-2] = 0"}),
     (GENERIC, "s2 >= (mu - 1)*(2 - mu)", {}),
     (GENERIC, "E(e[t]^3)*mu >= E(e[t]^2)^2", {}),
     (INAR, "E(X[t+1] | t) >= alpha*e[t]", {}),
@@ -264,3 +277,8 @@ def test_sides_beyond_the_range_of_floats_keep_their_values(sign):
 def test_a_chain_holds_from_some_lag_only_if_every_link_does():
     assert sc.verify("inma1", "Cov(X[t], X[t-h]) = 0 <= lam").holds_from == {"h": 2}
     assert not sc.verify("inma1", "Cov(X[t], X[t-h]) = 0 = lam").holds_from
+
+
+def test_the_echo_shows_the_least_lag_that_an_assumption_leaves():
+    verdict = sc.verify(INAR, "Cov(X[t], X[t-k]) = alpha^k*Var(X[t])", assume="k^2 <= 9")
+    assert verdict.claim.endswith("with k >= 1")

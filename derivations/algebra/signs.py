@@ -225,9 +225,11 @@ def nonnegative_by_cases(value: Ratio, conditions: Sequence[Condition], work: in
     conditions = [condition for condition in conditions if condition.value]
     if not Facts(condition.value for condition in conditions).nonnegative(value, work):
         return False
+    safe = hypotheses(conditions)
+    facts = Facts(condition.value for condition in safe)
     for factor in set().union(*_blind_spots(conditions).values()):
         lines = ((atom, factor.coefficients(atom)) for atom in sorted(factor.atoms, key=str))
-        root = next(({atom: -c[0] / c[1]} for atom, c in lines if len(c) == 2 and c[1].number is not None), None)
+        root = next(({atom: -c[0] / c[1]} for atom, c in lines if len(c) == 2 and is_nonzero(c[1], safe, facts)), None)
         if root is None:
             return False
         if not all(condition.value.denominator.subs(root) for condition in conditions):

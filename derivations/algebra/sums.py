@@ -105,13 +105,14 @@ class Sums:
 
             if high is not sp.oo:
                 return antidifference(high + 1) - antidifference(low)
-            return None if self._hides_pole(weights, value := -antidifference(low)) else value
+            return None if self._hides_pole(weights, shifts[0], value := -antidifference(low)) else value
         return None
 
-    def _hides_pole(self, weights: list[Ratio], value: Ratio) -> bool:
+    def _hides_pole(self, weights: list[Ratio], term: Ratio, value: Ratio) -> bool:
         """The sum of (1 - a)·a^i is 1, but 0 where a is 1, which the closed form no longer shows."""
         poles = {factor for weight in weights for factor, _ in weight.denominator.factors()[1]}
         hidden = poles - {factor for factor, _ in value.denominator.factors()[1]}
+        hidden |= poles & {factor for factor, _ in term.numerator.factors()[1]}
         return not all(is_nonzero(factor, self.indices.hypotheses, self.facts) for factor in hidden)
 
     def _total_atom(self, term: sp.Lambda, low: sp.Expr, high: sp.Expr) -> Ratio:

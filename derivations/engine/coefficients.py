@@ -163,6 +163,6 @@ def _convolution(pieces: list[_Piece], order: sp.Expr) -> sp.Expr:
         return first.term(order)
     index = sp.Dummy("m")
     room = sp.Add(*(piece.degree for piece in others))
-    low = 0 if room is sp.oo else sp.Max(0, order - room)
+    low = 0 if room.has(sp.oo) else sp.Max(0, order - room)
     summand = first.term(index) * _convolution(others, order - index)
     return Total.over(summand, index, low, sp.Min(order, first.degree))

@@ -37,7 +37,7 @@ def mean(context: Context, expr: sp.Expr) -> sp.Expr:
 
 def mean_given_past(context: Context, expr: sp.Expr, time: sp.Expr, given: Sequence[sp.Symbol] = ()) -> sp.Expr:
     if has_powers(expr):
-        return _by_pgf(context, expr, lambda bases: pgf_given(context, bases, time, given))
+        return _by_pgf(context, expr, lambda bases: pgf_given(context, bases, time, given), is_stationary=False)
     positions = [context.model.stepper.position[process_of(s)] for s in given if offset_of(s) == time]
     last = max(positions, default=None)
     if last is not None:  # the other cells of a multinomial are drawn with it
@@ -45,7 +45,7 @@ def mean_given_past(context: Context, expr: sp.Expr, time: sp.Expr, given: Seque
     return given_past(context, expr, time, last)
 
 
-def _by_pgf(context: Context, expr: sp.Expr, pgf_of: Pgfs) -> sp.Expr:
+def _by_pgf(context: Context, expr: sp.Expr, pgf_of: Pgfs, is_stationary: bool = True) -> sp.Expr:
     """Each term is a product of powers z**X and X**k; the latter are derivatives of the pgf."""
     results = []
     value = Ratio.of(expr)
@@ -54,9 +54,11 @@ def _by_pgf(context: Context, expr: sp.Expr, pgf_of: Pgfs) -> sp.Expr:
         product = sp.Mul(*(atom**k for atom, k in zip(atoms, orders))) / value.denominator.expr()
         term, scale = multiply(Term(), product, {})
         bases = {symbol: factored(base) for symbol, base in term.bases}
-        if not all(map(is_variable, bases)):
+        if not all(map(is_variable, bases)) or variables_in(*scale.atoms, *bases.values()):
             raise NoClosedFormError(f"the mean of {product} has no closed form; {NUMERIC_ROUTE}")
         for monomial, weight in monomials(rest):
+            if is_stationary:
+                expectation(context, monomial)  # for the conditions under which it exists
             results.append(compact(weight * scale) * _mixed(context, bases, monomial, pgf_of))
     if not _is_pgf(context, expr):
         context.law = None
@@ -84,7 +86,6 @@ def _mixed(context: Context, bases: dict[sp.Symbol, sp.Expr], monomial: sp.Expr,
             context.need(1 - base, is_necessary=False)
             context.need(1 + base, is_necessary=False)
     if monomial != 1:
-        expectation(context, monomial)  # for the conditions under which it exists
         for symbol, order in monomial.as_powers_dict().items():
             for _ in range(order):
                 pgf = arguments[symbol] * pgf.diff(arguments[symbol])

@@ -16,7 +16,8 @@ from derivations.engine.context import Context, OrderError
 from derivations.engine.moments import moments_of
 from derivations.errors import LimitError, NoClosedFormError
 from derivations.language.expect import Monomial, Polynomial
-from derivations.language.variables import is_variable, offset_of, shifted, variables_in
+from derivations.language.generating import NUMERIC_ROUTE
+from derivations.language.variables import is_variable, offset_of, process_of, shifted, variables_in
 from derivations.model import Model, per_model
 
 Key = TypeVar("Key", bound=Hashable)
@@ -100,7 +101,11 @@ def as_polynomial(context: Context, expr: sp.Expr, origin: sp.Expr) -> Polynomia
     return context.moments.polynomial(shifted(expr, -origin))
 
 
-def monomials(value: Ratio) -> list[tuple[sp.Expr, Ratio]]:
+def monomials(value: Ratio, is_known: Callable[[sp.Symbol], bool] = lambda _: False) -> list[tuple[sp.Expr, Ratio]]:
+    """With their coefficients, in which only variables that are known may stand, as in X[t]/(1 + X[t-1])."""
+    inside = variables_in(*(atom for atom in value.atoms if not atom.is_Symbol), *value.denominator.atoms)
+    if unknown := [symbol for symbol in inside if not is_known(symbol)]:
+        raise NoClosedFormError(f"this is no polynomial in {unknown[0]}; {NUMERIC_ROUTE}")
     symbols = [atom for atom in value.atoms if is_variable(atom)]
     return [(sp.Mul(*(s**k for s, k in zip(symbols, powers))), c) for powers, c in value.collect(symbols).items()]
 
@@ -132,8 +137,12 @@ def given_past(context: Context, expr: sp.Expr, time: sp.Expr, position: int | N
     """E(expr | all drawn up to `time`); with a `position`, up to that draw of the step."""
     stepper = context.model.stepper
     last = len(stepper.processes) if position is None else position
+
+    def is_known(symbol: sp.Symbol) -> bool:
+        return context.eventually(time - offset_of(symbol) - int(stepper.position[process_of(symbol)] > last))
+
     result = []
-    for monomial, coefficient in monomials(Ratio.of(expr)):
+    for monomial, coefficient in monomials(Ratio.of(expr), is_known):
         symbols = variables_in(monomial)
         known = [
             s for s in symbols if not (offset_of(s) - time).is_Integer and context.eventually(time - offset_of(s) - 1)

@@ -67,7 +67,7 @@ class Evaluator(Arithmetic):
     }
 
     def __init__(self, context: Context, start: tuple[Node, ...] = ()) -> None:
-        """With a `start`, such as X[t-n] = 0, every query without a condition of its own is conditional on it."""
+        """With a `start`, such as X[t-n] = 0, every query is conditional on it."""
         self.context, self.model, self.start = context, context.model, start
         self.scope: dict[str, sp.Expr] = {}
         self.means: dict[sp.Symbol, sp.Expr] | None = None
@@ -128,10 +128,12 @@ class Evaluator(Arithmetic):
 
     def _condition(self, node: Node) -> tuple[sp.Expr | None, dict[sp.Symbol, sp.Expr]]:
         """What follows the bar: a time, or variables with their values."""
-        items = node.given or self.start
-        if len(items) == 1 and not any(n.kind == "index" for n in items[0].walk()):
-            return self._time(items[0]), {}
-        return None, self._event(items, allow_bare=True)
+        if len(node.given) == 1 and not any(n.kind == "index" for n in node.given[0].walk()):
+            time = self._time(node.given[0])
+            for symbol in self._event(self.start):  # the past then holds the start
+                self.context.require(time - offset_of(symbol))
+            return time, {}
+        return None, self._event((*node.given, *self.start), allow_bare=True)
 
     def _event(self, items: tuple[Node, ...], allow_bare: bool = False) -> dict[sp.Symbol, sp.Expr]:
         """Variables and their values; a bare variable, as in E(X[t] | X[t-1]), is its own value."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -55,8 +56,16 @@ class Definitions:
     def __init__(self, model: Model, texts: Texts) -> None:
         self.macros: dict[str, tuple[tuple[str, ...] | None, Node]] = {}
         self.sequences: dict[str, Sequence] = {}
-        fresh: dict[str, dict[int, Node]] = {}  # first values since the last rule: a new rule starts from these alone
-        for statement in statements(texts):
+        for text in [texts] if isinstance(texts, str) else texts or []:
+            for name, own in self._read(model, text).items():
+                # A rule with first values is a new sequence; either alone adds to the one that there is.
+                known = Sequence() if own.rule and own.values else self.sequences.get(name, Sequence())
+                self.sequences[name] = Sequence(known.values | own.values, own.rule or known.rule)
+
+    def _read(self, model: Model, text: str) -> dict[str, Sequence]:
+        """Keeps the abbreviations, and returns the sequences."""
+        sequences: dict[str, Sequence] = {}
+        for statement in statements(text):
             head, body = statement.children if statement.value == ("=",) else (statement, statement)
             if head is body or head.kind not in ("name", "call", "index"):
                 raise LanguageError("expected a definition, such as rho(h) = Corr(X[t], X[t-h])", statement.place)
@@ -66,11 +75,10 @@ class Definitions:
             if head.kind != "index":
                 self.macros[head.value] = (argument_names(head.children) if head.kind == "call" else None, body)
             elif (position := whole_value(head.children[0])) is not None:
-                self.sequences.setdefault(head.value, Sequence()).values[position] = body
-                fresh.setdefault(head.value, {})[position] = body
+                sequences.setdefault(head.value, Sequence()).values[position] = body
             else:
-                sequence, own = self.sequences.setdefault(head.value, Sequence()), fresh.pop(head.value, None)
-                sequence.values, sequence.rule = own or sequence.values, (argument_names(head.children)[0], body)
+                sequences.setdefault(head.value, Sequence()).rule = (argument_names(head.children)[0], body)
+        return sequences
 
     def expand(self, node: Node, open_names: tuple[str, ...] = ()) -> Node:
         limits.spend(300)
@@ -107,6 +115,7 @@ class Claim:
     start: tuple[Node, ...]
     echo_suffix: str
     reals: frozenset[sp.Symbol] = frozenset()  # names of the claim's own that run through an interval
+    beside: tuple[Node, ...] = ()  # for a link of a chain, the chain's other sides, expanded
 
     def __str__(self) -> str:
         return f"{self.node}{self.echo_suffix}"
@@ -119,7 +128,7 @@ class Claim:
         """With the names that the queries bring in."""
         context, place = Context(self.model, fixed, is_claim=True), self.node.place
         begun = Node("call", "E", (), place, self.start)
-        introduce(context, Node("row", None, (self.expanded, begun), place), self.definitions.sequences)
+        introduce(context, Node("row", None, (self.expanded, *self.beside, begun), place), self.definitions.sequences)
         context.arguments |= self.reals
         return context
 
@@ -167,8 +176,9 @@ def _within(claim: Claim, ranges: list[Node]) -> Claim:
     limited: dict[str, tuple[int, int | None]] = {}
     for node in ranges:
         names = {part.value for part in node.walk() if part.kind == "name"}
-        reals |= {sp.Symbol(name) for name in names & loose}
-        if names & (real | loose) or len(names) > 1:
+        runs_freely = names & loose if node.value != ("=",) else set()
+        reals |= set(map(sp.Symbol, runs_freely))
+        if names & real or runs_freely or len(names) > 1:
             assumptions.append(node)
         elif clash := names & {*claim.model.parameters, "t"}:
             message = f"{min(clash)} is not an index; state what holds of a parameter as an assumption"
@@ -183,7 +193,11 @@ def _within(claim: Claim, ranges: list[Node]) -> Claim:
     for link in (link for node in assumptions if node.kind == "compare" for link in links(node)):
         if (found := _range(link, counts)) and found[0] in indices and found[2] is None:  # as in 0 <= k <= h
             limited.setdefault(found[0], found[1:])
-    return replace(claim, ranges=limited, assumptions=tuple(assumptions), reals=frozenset(reals))
+    # Any other assumption leaves a lag's least value as it is, which the echo must then show.
+    assumed = {part.value for node in assumptions for part in node.walk() if part.kind == "name"} & indices
+    least = [f"{name} >= {limited.get(name, (int(name not in counts),))[0]}" for name in sorted(assumed)]
+    suffix = claim.echo_suffix + f"  with {', '.join(least)}" * bool(least)
+    return replace(claim, ranges=limited, assumptions=tuple(assumptions), reals=frozenset(reals), echo_suffix=suffix)
 
 
 def links(chain: Node) -> list[Node]:
@@ -194,9 +208,11 @@ def links(chain: Node) -> list[Node]:
 
 def _loose_names(claim: Claim) -> set[str]:
     """Those that neither their letter nor their place in the claim marks as whole numbers."""
-    nodes = list(claim.expanded.walk())
-    places = [n.children[1:] for n in nodes if n.kind == "pow" or n.value in ("sum", "prod")]
+    sequences = claim.definitions.sequences.values()
+    bodies = [body for own in sequences for body in (*own.values.values(), *(own.rule or ())[1:])]
+    nodes = [part for root in (claim.expanded, *bodies) for part in root.walk()]
+    places = [n.children[1:] for n in nodes if n.kind == "pow" or n.value in ("sum", "prod", "Cumulant")]
     places += [n.children for n in nodes if n.kind == "index" or n.value in _OF_WHOLE_NUMBERS]
     whole = {n.value for parts in places for part in parts for n in part.walk() if n.kind == "name"}
     taken = {*claim.model.parameters, *claim.model.lowered.abbreviations, "t"}
-    return {n.value for n in nodes if n.kind == "name" and n.value[0] not in "hijklmn"} - whole - taken
+    return {n.value for n in nodes if n.kind == "name" and not re.fullmatch(r"[h-nNT]_?\d*", n.value)} - whole - taken

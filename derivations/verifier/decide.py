@@ -43,7 +43,8 @@ class Decision:
 
 
 def comparisons(claim: Claim) -> list[Claim]:
-    return [replace(claim, node=link) for link in links(claim.node)]
+    sides = claim.expanded.children
+    return [replace(claim, node=link, beside=sides[:i] + sides[i + 2 :]) for i, link in enumerate(links(claim.node))]
 
 
 def _listed(claim: Claim) -> Iterator[dict[sp.Symbol, sp.Expr]]:
@@ -165,7 +166,7 @@ def decide(claim: Claim) -> Decision:
 def _remarks(claim: Claim, attempt: Attempt) -> str:
     early = (f"; {lag} below {first} one by one" for lag, first in sorted(attempt.early.items(), key=str))
     bases = sorted(map(str, context_for(claim, {}).bases))
-    listed = [f"; for each whole {name} in its range" for name, (_, high) in claim.ranges.items() if high is not None]
-    assumed = {part.value for node in claim.assumptions for part in node.walk() if part.kind == "name"}
-    listed += [f"; for {lag} from {low}" for lag, low in context_for(claim, {}).lowest.items() if lag.name in assumed]
+    lags = {lag.name for lag in claim.context({}).least}
+    whole = (name for name, (_, high) in claim.ranges.items() if high is not None or name not in lags)
+    listed = [f"; for each whole {name} in its range" for name in whole]
     return "".join([*listed, *early]) + f"; for {', '.join(bases)} from 0 to 1" * bool(bases)

@@ -255,8 +255,9 @@ class _Reader:
         if text in _FUNCTIONS:
             inside = self.bracketed(self.arguments)
             return self.node(first, "call", _FUNCTIONS[text], *inside.children, given=inside.given)
-        if text in _QUERIES and text not in self.model.parameters and self.peek() in (*CLOSING, "|"):
-            return self._query(first, _QUERIES[text])
+        query = _QUERIES.get(text.removeprefix("bold "))
+        if query and text not in self.model.parameters and self.peek() in (*CLOSING, "|"):
+            return self._query(first, query)
         return self._name(first, text)
 
     def _unseen_group(self) -> Node:

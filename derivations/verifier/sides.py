@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
@@ -143,6 +144,9 @@ def evaluate_sides(claim: Claim, fixed: Fixed) -> Sides:
     context = context_for(claim, fixed)
     evaluator = ClaimEvaluator(claim, context)
     left, right = map(evaluator.value, claim.expanded.children)
+    for side in claim.beside:  # a chain ranges over where all of its quantities exist
+        with suppress(NoClosedFormError):
+            ClaimEvaluator(claim, context).value(side)
     for assumption in claim.assumptions:
         for demand in demands_of(claim.definitions.expand(assumption), evaluator):
             if variables_in(demand.value):

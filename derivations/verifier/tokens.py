@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from derivations import limits
@@ -16,7 +17,7 @@ class Token(NamedTuple):
 
 
 _PIECES = re.compile(
-    r"""(?P<skip>%[^\n]*|\\q?quad\s*\((?:[A-Z]\.?)?[\d.]+[a-z]?\)(?=[\s.,$]*(?:$|\\\\|\\\]|\\end))
+    r"""(?P<skip>%[^\n]*|(?<==)\{\}|\{\}(?=\s*[-+=&])
         |(?<=\\\\)\[\s*-?[\d.]+\s*(?:pt|mm|cm|em|ex)\s*\]
         |[\s$&~]+|\\[,;:!> \n]|\\[\[\]()]|\\(?:left|right)\s*\.|\\(?:label|tag)\{[^{}]*\}
         |\\(?:left|right|middle|[bB]igg?[lrm]?|q?quad|nonumber|notag|(?:no)?limits|(?:display|text)style|mathop)(?![A-Za-z])
@@ -49,8 +50,46 @@ CLOSING = {"(": ")", "[": "]", "{": "}", r"\{": r"\}"}
 RELATIONS = ("=", "<=", ">=", "<", ">")
 _JOINS = ("+", "-", "*", "/", *RELATIONS)
 _LINE_BREAK = re.compile(r"\\\\|\\\]|\$")
-_WIDE_SPACE = re.compile(r"\\q?quad|\\[; ]|[&~]")
+_SPACE = re.compile(r"\\[; ]|~")
+_WIDE_SPACE = re.compile(r"\\q?quad|&|(?:(?:\\[; ]|~)\s*){2}")
+_EQUATION_NUMBER = re.compile(r"\((?:[A-Z]\.?)?[\d.]+[a-z]?\)")
 _TAKES = {"_": 1, "^": 1, r"\frac": 2, r"\binom": 2, r"\sqrt": 1}
+
+
+def _is_binomial(text: str, opening: re.Match[str], bracket: str) -> bool:
+    """An array within brackets is that, or else a long line."""
+    rows = re.split(r"\\\\", text[opening.end() :].split(r"\end{array}")[0])
+    pieces = [[p[0] for p in _PIECES.finditer(f"\\\\{row}") if p.lastgroup != "skip"][1:] for row in rows]
+    pieces = [[_SYNONYMS.get(piece, piece) for piece in row] for row in pieces if row]
+    if all(above[-1] in _JOINS or below[0] in _JOINS for above, below in pairwise(pieces)):
+        return False
+    is_plain = "c" in opening[0].removeprefix(r"\begin{array}") or not re.search(r"[\\(^]", "".join(rows))
+    if bracket != "(" or opening.lastgroup != "column" or len(rows) != 2 or not is_plain:
+        message = r"ambiguous: this array may be a binomial coefficient or a long line; use \binom, or no array"
+        raise LanguageError(message, Place(text, *opening.span()))
+    return True
+
+
+def _without_equation_numbers(tokens: list[Token], text: str) -> list[Token]:
+    """Such as (3) or (A.2), set off at the end of a line."""
+    for i in reversed(range(1, len(tokens))):
+        space = text[tokens[i - 1].end : tokens[i].start]
+        if (
+            tokens[i].text == "("
+            and tokens[i - 1].text not in _JOINS
+            and (_WIDE_SPACE.search(space) or _LINE_BREAK.search(space) or r"\end" in space)
+        ):
+            number = _EQUATION_NUMBER.match("".join(token.text for token in tokens[i : i + 12]))
+            stop = i + len(number[0]) if number else 0
+            if stop == len(tokens) or (stop and _LINE_BREAK.search(text, tokens[stop - 1].end, tokens[stop].start)):
+                tokens = tokens[:i] + tokens[stop:]
+    return tokens
+
+
+def _unpunctuated(tokens: list[Token]) -> list[Token]:
+    while tokens and tokens[-1].text in ".,;":
+        tokens.pop()
+    return tokens
 
 
 def _raw(text: str) -> list[Token]:
@@ -60,12 +99,8 @@ def _raw(text: str) -> list[Token]:
         kind, piece = found.lastgroup, found[found.lastgroup or 0]
         new = [_SYNONYMS.get(piece, piece)]
         if kind in ("column", "array"):
-            rows = text[found.end() :].split(r"\end{array}")[0]
             before = next((token.text for token in reversed(tokens) if token.text != "{"), "")
-            columns.append(before in ("(", "[", r"\{") and "\\\\" in rows)
-            if columns[-1] and (kind == "array" or re.search(r"[-+]\s*\\\\|\\\\[\s&]*(?:[-+]|\\times|\\cdot)", rows)):
-                message = r"ambiguous: this array may be a binomial coefficient or a long line; use \binom, or no array"
-                raise LanguageError(message, Place(text, *found.span()))
+            columns.append(before in CLOSING and _is_binomial(text, found, before))
             new = [r"\binom", "{"] * columns[-1]
         elif kind == "end" or piece == "\\\\":
             is_column = bool(columns) and (columns.pop() if kind == "end" else columns[-1])
@@ -75,9 +110,7 @@ def _raw(text: str) -> list[Token]:
         elif kind in ("bold", "bare") or (kind == "double" and piece == "1"):
             new = [f"bold {piece}"]
         tokens += [Token(part, *found.span()) for part in new]
-    while tokens and tokens[-1].text in ".,;":
-        tokens.pop()
-    return tokens
+    return _unpunctuated(_without_equation_numbers(_unpunctuated(tokens), text))
 
 
 def partners(tokens: list[Token], text: str) -> dict[int, int]:
@@ -108,15 +141,19 @@ def partners(tokens: list[Token], text: str) -> dict[int, int]:
 
 def _check_one_claim(tokens: list[Token], ends: dict[int, int], text: str) -> None:
     """Two formulas with only a line break or a wide space between them must not be read as a product."""
-    i, has_relation, gap = 0, False, None
+    i, has_relation, gap, spaced = 0, False, None, None
     while i < len(tokens):
         before, token = tokens[max(i - 1, 0)], tokens[i]
-        may_begin = has_relation and before.text not in _JOINS
-        if _LINE_BREAK.search(text, before.end, token.start):
-            gap = token if may_begin and (token.text == "-" or token.text not in _JOINS) else None
-        elif may_begin and token.text not in _JOINS and _WIDE_SPACE.search(text, before.end, token.start):
+        space, may_begin = text[before.end : token.start], has_relation and before.text not in _JOINS
+        is_wide, is_start = _WIDE_SPACE.search(space), token.text not in _JOINS
+        if _LINE_BREAK.search(space):  # a line that goes on with a minus is indented
+            gap, spaced = token if may_begin and (is_start or (token.text == "-" and not is_wide)) else None, None
+        elif may_begin and is_wide and (is_start or (token.text == "-" and "&" not in space)):
             gap = token
+        elif may_begin and is_start and _SPACE.search(space):
+            spaced = token
         if token.text in RELATIONS:
+            gap, spaced = gap or (spaced if token.text != "=" else None), None  # as in \; h >= 1
             if gap is not None:
                 message = "ambiguous: a second formula seems to begin here; give each as a claim of its own"
                 raise LanguageError(message, Place(text, gap.start, gap.end))
