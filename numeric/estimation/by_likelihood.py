@@ -119,8 +119,9 @@ class Search:
 
     def refit(self, start: Start) -> tuple[Minimum, Likelihood, list[float]] | None:
         """None if it ends on the way to infinity or a limiting law, where a search is stuck on flat ground."""
-        first = self.box.coordinates(start.theta, self.fixed, 0.01)
-        best = self.descend(likelihood := self.likelihood(first), first, start.curvature, _REFIT)
+        first = start.peak.u if start.peak else self.box.coordinates(start.theta, self.fixed, 0.01)
+        curvature = start.peak.hessian if start.peak else None
+        best = self.descend(likelihood := self.likelihood(first), first, curvature, _REFIT)
         is_huge = max(best.u.tolist()) > math.log(100 * (1 + int(self.series.counts.max())))
         if not best.converged or is_huge or at_limit_laws(self.model, self.theta(best.u)):
             return None
@@ -202,8 +203,8 @@ def fit_likelihood(
         inverse, open_ones, found = inverse_information(model, information, directions)
         return without(model, directions @ inverse @ directions.T, names | open_ones), found
 
-    details, curvature = {"maxima": maxima, **details}, None if flags else best.hessian
-    return Estimate(theta, flags, covariance, value, details, directions if held.any() else None, curvature)
+    details, peak = {"maxima": maxima, **details}, None if flags else best
+    return Estimate(theta, flags, covariance, value, details, directions if held.any() else None, peak)
 
 
 def _on_boundary(

@@ -10,6 +10,7 @@ import numpy as np
 
 from derivations.markov.box import limit_laws
 from derivations.model import Model, per_model
+from numeric.estimation.optimise import Minimum
 from numeric.floats import Floats, fast
 from numeric.region import Box, region_of
 
@@ -29,14 +30,14 @@ class Estimate:
     loglik: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
     directions: Floats | None = None  # in which the estimate is free to move, if a boundary holds it in others
-    curvature: Floats | None = None  # of a log-likelihood at a clean maximum, in the box's coordinates
+    peak: Minimum | None = None  # a clean maximum of a likelihood, with its curvature, in the box's coordinates
 
 
 class Start(NamedTuple):
     """For the refit of a series that was simulated here."""
 
     theta: Floats
-    curvature: Floats | None = None
+    peak: Minimum | None = None
 
 
 def refused(size: int, reason: str) -> tuple[Floats, Flags]:

@@ -174,7 +174,7 @@ class Fit(Report):
 
     def bootstrap(self, replications: int = 500, *, level: float = 0.95, seed: Any = 0) -> Bootstrap:
         """Refit series simulated at the estimate."""
-        start = Start(self._theta, self.estimate.curvature)
+        start = Start(self._theta, self.estimate.peak)
         return Bootstrap(self.estimator, self.series, start, replications, level, seed)
 
     @cached_property

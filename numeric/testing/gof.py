@@ -188,7 +188,7 @@ class GofTest(Report):
             hits = (divergence(table, self.expected, self._index) >= self.statistic * (1 - 1e-12) for table in tables)
             return calibration.bootstrap_pvalue((hit for batch in hits for hit in batch.tolist()), enough)
         own = calibration.surprise(model, self._theta, self.statistic, len(self._cells))
-        start = Start(self._theta, self.fit.estimate.curvature)
+        start = Start(self._theta, self.fit.estimate.peak)
 
         def is_as_extreme(series: Series) -> bool | None:
             try:
