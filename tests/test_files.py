@@ -77,7 +77,7 @@ def test_a_file_as_people_save_it_gives_the_same_counts(tmp_path, name):
 
 def test_times_become_the_index(tmp_path):
     assert read(tmp_path, SAME["day first"]).index.equals(MONTHS)
-    assert read(tmp_path, SAME["year and month"]).index.equals(MONTHS)
+    assert read(tmp_path, SAME["year and month"]).index.tolist() == MONTHS.tolist()
     assert read(tmp_path, SAME["title"]).index[0] == 1990
 
 

@@ -53,7 +53,7 @@ def _by_pgf(context: Context, expr: sp.Expr, pgf_of: Pgfs, is_stationary: bool =
     for orders, rest in value.numerator.collect(atoms).items():
         product = sp.Mul(*(atom**k for atom, k in zip(atoms, orders))) / value.denominator.expr()
         term, scale = multiply(Term(), product, {})
-        bases = {symbol: factored(base) for symbol, base in term.bases}
+        bases = {symbol: factored(base) for symbol, base in sorted(term.bases, key=lambda pair: str(pair[0]))}
         if not all(map(is_variable, bases)) or variables_in(*scale.atoms, *bases.values()):
             raise NoClosedFormError(f"the mean of {product} has no closed form; {NUMERIC_ROUTE}")
         for monomial, weight in monomials(rest):
