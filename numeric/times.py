@@ -114,8 +114,11 @@ def _within_years(years: Any, parts: Any, per_year: int, labels: Any) -> Any:
     check_spacing((lengths.cumsum() - lengths)[since] + parts, labels, None if per_year in (4, 12) else 1)
     if per_year not in (4, 12) or not may_be_years(years) or parts.min() < 1 or parts.max() > per_year:
         return None
-    months = (years - 1970) * 12 + (parts - 1) * (12 // per_year)
-    return pd.DatetimeIndex(months.astype(np.int64).astype("datetime64[M]").astype("datetime64[s]"))
+    return pd.DatetimeIndex(_first_days(years, (parts - 1) * (12 // per_year) + 1).astype("datetime64[s]"))
+
+
+def _first_days(years: Any, months: Any) -> Any:
+    return ((years - 1970) * 12 + months - 1).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]")
 
 
 def _whole(values: Any, labels: Any) -> Any:
@@ -137,15 +140,10 @@ def _periods(cells: Any, groups: Any, name: str = "") -> Any:
         per_year = next(n for unit, n in _PER_YEAR.items() if unit[0] == groups["unit"].iloc[0].lower())
     elif ((years + 1) % 100 == parts).all():
         return _whole(years, labels)
+    elif parts.max() > 12 or "week" in name.lower():
+        per_year = 52
     else:
-        per_year = (
-            52
-            if parts.max() > 12 or "week" in name.lower()
-            else 4
-            if groups["part"].str.fullmatch("[1-4]").all()
-            else 12
-        )
-        per_year = 12 if per_year == 4 and years.min() == years.max() else per_year
+        per_year = 4 if groups["part"].str.fullmatch("[1-4]").all() and years.min() < years.max() else 12
     return _within_years(years, parts, per_year, labels)
 
 
@@ -161,8 +159,7 @@ def _short_years(cells: Any, groups: Any) -> Any:
 
 
 def _days(years: Any, months: Any, days: Any, labels: Any) -> None:
-    starts = ((years - 1970) * 12 + months - 1).astype(np.int64).astype("datetime64[M]").astype("datetime64[D]")
-    check_spacing(starts.astype(np.int64) + days, labels)
+    check_spacing(_first_days(years, months).astype(np.int64) + days, labels)
 
 
 def _cyclic(values: Any, labels: Any, length: int) -> None:
@@ -249,8 +246,9 @@ def time_index(columns: list[Column]) -> Any:
     """The times, checked for order, repeats and gaps; None where there are none that can be an index."""
     if not columns or len(columns[0].cells) < 2:
         return None
-    dated = [column for column in columns if holds_dates(column.cells)]
-    others = [column for column in columns if not holds_dates(column.cells)]
+    dated, others = list[Column](), list[Column]()
+    for column in columns:
+        (dated if holds_dates(column.cells) else others).append(column)
     if others:  # the date of an update is the same in every row
         dated = [column for column in dated if column.cells.nunique() > 1]
     if not dated:
@@ -271,8 +269,9 @@ def times_of(index: Any) -> Any:
         check_dates(index)
         return index
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    has_times = any(map(_stands_for_times, levels))  # then other numbers are their parts, as after a groupby
-    levels = [level for level in levels if has_times and (level.dtype.kind in "iu" or _stands_for_times(level))]
+    timed = list(map(_stands_for_times, levels))
+    # Beside times, other numbers are their parts, as after a groupby.
+    levels = [level for level, is_time in zip(levels, timed) if is_time or (any(timed) and level.dtype.kind in "iu")]
     columns = [Column(str(level.name or ""), _text(level)) for level in levels]
     found = time_index(columns)
     return index if found is None else found.rename(index.name)

@@ -197,8 +197,10 @@ def is_nonzero(factor: Ratio, conditions: Sequence[Condition], facts: Facts) -> 
 def _blind_spots(conditions: Sequence[Condition]) -> dict[Condition, set[Ratio]]:
     """What `Facts` would divide each by: it takes b >= c/a from a*b >= c, which says nothing of b where a is 0."""
     curved = [c for c in conditions if not c.strict and c.value.num.total_degree() + c.value.den.total_degree() > 1]
+    if not curved:
+        return {}
     plain = [c for c in conditions if c not in curved]
-    facts = Facts(condition.value for condition in plain) if curved else Facts([])
+    facts = Facts(condition.value for condition in plain)
     found = {}
     for condition in curved:
         factors = condition.value.factors()[1]
@@ -225,9 +227,10 @@ def nonnegative_by_cases(value: Ratio, conditions: Sequence[Condition], work: in
     conditions = [condition for condition in conditions if condition.value]
     if not Facts(condition.value for condition in conditions).nonnegative(value, work):
         return False
-    safe = hypotheses(conditions)
+    spots = _blind_spots(conditions)
+    safe = [condition for condition in conditions if not spots.get(condition)]
     facts = Facts(condition.value for condition in safe)
-    for factor in set().union(*_blind_spots(conditions).values()):
+    for factor in set().union(*spots.values()):
         lines = ((atom, factor.coefficients(atom)) for atom in sorted(factor.atoms, key=str))
         root = next(({atom: -c[0] / c[1]} for atom, c in lines if len(c) == 2 and is_nonzero(c[1], safe, facts)), None)
         if root is None:

@@ -18,7 +18,7 @@ from derivations.errors import LanguageError, LimitError, NoClosedFormError
 from derivations.language.arithmetic import FUNCTIONS, Arithmetic, expect_arguments, suggestion
 from derivations.language.laws import free_moment
 from derivations.language.lower import CALLS
-from derivations.language.syntax import Node
+from derivations.language.syntax import Node, names_in
 from derivations.language.variables import T, is_variable, offset_of, process_of, variable, variables_in
 from derivations.model import Model
 
@@ -36,7 +36,7 @@ def introduce(context: Context, node: Node, sequences: Collection[str] = ()) -> 
     taken = {"t", "oo", *model.parameters, *model.processes, *model.lowered.abbreviations, *bound}
 
     def new_names(part: Node) -> set[sp.Symbol]:
-        return {sp.Symbol(n.value) for n in part.walk() if n.kind == "name" and n.value not in taken}
+        return set(map(sp.Symbol, names_in(part) - taken))
 
     def has_process(part: Node) -> bool:
         return any(n.kind == "index" and n.value in model.processes for n in part.walk())

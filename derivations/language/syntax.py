@@ -49,6 +49,15 @@ class Node:
         return _write(self, 0)
 
 
+def names_in(*nodes: Node) -> set[str]:
+    return {part.value for node in nodes for part in node.walk() if part.kind == "name"}
+
+
+def sum_indices(node: Node) -> set[str]:
+    """The names that its sums and products run over."""
+    return {part.children[1].value for part in node.walk() if part.value in ("sum", "prod") and len(part.children) > 1}
+
+
 _BINDING = {"compare": 0, "add": 1, "neg": 1, "mul": 2, "inv": 2, "pow": 3}
 
 

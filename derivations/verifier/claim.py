@@ -17,7 +17,7 @@ from derivations.errors import LanguageError, LimitError
 from derivations.language.arithmetic import expect_arguments
 from derivations.language.definitions import argument_names
 from derivations.language.parse import parse_statements
-from derivations.language.syntax import Node
+from derivations.language.syntax import Node, names_in, sum_indices
 from derivations.model import Model, from_text
 
 Texts = str | Iterable[str] | None
@@ -93,10 +93,7 @@ class Definitions:
         if names is not None:
             expect_arguments(node, len(names))
         # The body is expanded first, with its own arguments and indices renamed, so that nothing is captured.
-        local = [
-            *(names or ()),
-            *(n.children[1].value for n in body.walk() if n.value in ("sum", "prod") and len(n.children) > 1),
-        ]
+        local = [*(names or ()), *sum_indices(body)]
         private = {name: Node("name", f"{name}_{len(open_names)}{node.value}", (), node.place) for name in local}
         inner = self.expand(substituted(body, private), (*open_names, node.value))
         result = substituted(inner, {private[name].value: child for name, child in zip(names or (), children)})
@@ -175,7 +172,7 @@ def _within(claim: Claim, ranges: list[Node]) -> Claim:
     counts = {symbol.name for symbol in context.values}
     limited: dict[str, tuple[int, int | None]] = {}
     for node in ranges:
-        names = {part.value for part in node.walk() if part.kind == "name"}
+        names = names_in(node)
         runs_freely = names & loose if node.value != ("=",) else set()
         reals |= set(map(sp.Symbol, runs_freely))
         if names & real or runs_freely or len(names) > 1:
@@ -194,7 +191,7 @@ def _within(claim: Claim, ranges: list[Node]) -> Claim:
         if (found := _range(link, counts)) and found[0] in indices and found[2] is None:  # as in 0 <= k <= h
             limited.setdefault(found[0], found[1:])
     # Any other assumption leaves a lag's least value as it is, which the echo must then show.
-    assumed = {part.value for node in assumptions for part in node.walk() if part.kind == "name"} & indices
+    assumed = names_in(*assumptions) & indices
     least = [f"{name} >= {limited.get(name, (int(name not in counts),))[0]}" for name in sorted(assumed)]
     suffix = claim.echo_suffix + f"  with {', '.join(least)}" * bool(least)
     return replace(claim, ranges=limited, assumptions=tuple(assumptions), reals=frozenset(reals), echo_suffix=suffix)
@@ -213,6 +210,6 @@ def _loose_names(claim: Claim) -> set[str]:
     nodes = [part for root in (claim.expanded, *bodies) for part in root.walk()]
     places = [n.children[1:] for n in nodes if n.kind == "pow" or n.value in ("sum", "prod", "Cumulant")]
     places += [n.children for n in nodes if n.kind == "index" or n.value in _OF_WHOLE_NUMBERS]
-    whole = {n.value for parts in places for part in parts for n in part.walk() if n.kind == "name"}
+    whole = names_in(*(part for parts in places for part in parts))
     taken = {*claim.model.parameters, *claim.model.lowered.abbreviations, "t"}
     return {n.value for n in nodes if n.kind == "name" and not re.fullmatch(r"[h-nNT]_?\d*", n.value)} - whole - taken

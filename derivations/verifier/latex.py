@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable
 
 from derivations import limits
 from derivations.errors import LanguageError, LimitError, Place
-from derivations.language.parse import check_length, parse_expression
 from derivations.language.syntax import Node
 from derivations.model import Model
 from derivations.printing import GREEK
-from derivations.verifier.claim import substituted, whole_value
+from derivations.verifier.claim import whole_value
+from derivations.verifier.notation import Notation, filled_in
 from derivations.verifier.tokens import CLOSING, RELATIONS, Token, partners, tokenize
 
 _QUERIES = {"E": "E", "P": "P", "V": "Var", "Var": "Var", "Cov": "Cov", "Corr": "Corr"}
@@ -28,33 +27,6 @@ _FUNCTIONS = {
 _EXPECTATIONS = ("E", "bold E")
 _STOPS = ("+", "-", ",", ";", "", *RELATIONS, *CLOSING.values())
 _NEAR_MATCH = 8  # tokens
-# Conventions that differ from paper to paper, as entries of the notation.
-_CONVENTIONS = {"E(x)^2": ("E(x^2)", "E(x)*E(x)"), r"\prod x_j y": ("y*prod(x)", "prod(x*y)")}
-
-
-@lru_cache(maxsize=2000)
-def _entry(pattern: str, meaning: str) -> tuple[tuple[str, ...], Node]:
-    tokens = re.findall(r"#\0\d|[^\0]+", "\0".join(token.text for token in tokenize(pattern)))
-    if not tokens or tokens[0].startswith("#") or tokens[-1].startswith("#"):
-        raise LanguageError(f"the notation {pattern} must begin and end with a symbol or a bracket, not with #")
-    return tuple(token.replace("\0", "") for token in tokens), parse_expression(re.sub(r"#(\d)", r"_hole\1", meaning))
-
-
-class Notation:
-    """Patterns of LaTeX, with #1, #2, … for what varies, and their meanings in the query language."""
-
-    def __init__(self, model: Model, table: Mapping[str, str]) -> None:
-        self.model, self.conventions = model, {key: value for key, value in table.items() if key in _CONVENTIONS}
-        for key, meaning in table.items():
-            check_length(key)
-            check_length(meaning)
-            if key in _CONVENTIONS and meaning not in _CONVENTIONS[key]:
-                raise LanguageError(f"the notation {key} must mean {' or '.join(_CONVENTIONS[key])}")
-        entries = [_entry(key, meaning) for key, meaning in table.items() if key not in _CONVENTIONS]
-        # Of two spellings of one pattern, the later counts.
-        self.entries = sorted(
-            dict(entries).items(), key=lambda entry: -sum(not part.startswith("#") for part in entry[0])
-        )
 
 
 def read_latex(text: str, notation: Notation) -> Node:
@@ -221,7 +193,7 @@ class _Reader:
             else:
                 values = {name: self.between(start, stop, self.sum) for name, (start, stop) in holes.items()}
                 self.at = i
-                meant = substituted(_uncapturing(_placed(meaning, self.place(first)), values), values)
+                meant = filled_in(meaning, values, self.place(first))
                 return self._under_power(first, meant) if pattern[0] in _EXPECTATIONS else meant
         self.near_misses = [miss for miss in self.near_misses if miss[2] >= first] + misses
         return None
@@ -369,13 +341,6 @@ def _is_random(node: Node, model: Model) -> bool:
     return is_process or any(_is_random(child, model) for child in node.children)
 
 
-def _uncapturing(meaning: Node, values: Mapping[str, Node]) -> Node:
-    """With other names for those indices of its sums that the values hold too."""
-    used = {part.value for value in values.values() for part in value.walk() if part.kind == "name"}
-    own = {n.children[1].value for n in meaning.walk() if n.value in ("sum", "prod") and len(n.children) > 1}
-    return substituted(meaning, {name: Node("name", f"{name}_inner", (), meaning.place) for name in own & used})
-
-
 def _is_free(index: Node, node: Node) -> bool:
     is_bound = node.kind == "call" and node.value in ("sum", "prod") and node.children[1:2] == (index,)
     parts = node.children[2:] if is_bound else (*node.children, *node.given)
@@ -401,9 +366,3 @@ def _plain_times(node: Node) -> Node:
         terms = [x if k > 0 else Node("neg", None, (x,), x.place) for x, k in counts.items() for _ in range(abs(k))]
         children = (terms[0] if len(terms) == 1 else Node("add", None, tuple(terms), children[0].place),)
     return Node(node.kind, node.value, children, node.place, given)
-
-
-def _placed(node: Node, place: Place) -> Node:
-    """With every part at the place of the symbol that it stands for."""
-    children, given = (tuple(_placed(part, place) for part in parts) for parts in (node.children, node.given))
-    return Node(node.kind, node.value, children, place, given)

@@ -16,7 +16,7 @@ from derivations.engine.lags import term_at
 from derivations.engine.queries import Evaluator
 from derivations.errors import LanguageError, LimitError, NoClosedFormError
 from derivations.language.definitions import demands_of
-from derivations.language.syntax import Node
+from derivations.language.syntax import Node, names_in
 from derivations.language.variables import offset_of, process_of, shifted, variables_in
 from derivations.verifier.claim import Claim, Sequence
 
@@ -43,8 +43,9 @@ class ClaimEvaluator(Evaluator):
             plain = shifted(inside, -offset_of(symbols[0]))
             has_fixed_gaps = all(offset_of(s).is_Integer for s in variables_in(plain))
             return inside if has_fixed_gaps and self.model.support.is_nonnegative(plain) else sp.Abs(inside)
-        facts = Facts(condition.value for condition in hypotheses(self.model.constraints))
-        sign = facts.sign(Ratio.of(inside)) if inside.free_symbols <= set(self.model.symbols) else 0
+        sign = 0
+        if inside.free_symbols <= set(self.model.symbols):
+            sign = Facts(condition.value for condition in hypotheses(self.model.constraints)).sign(Ratio.of(inside))
         if not sign and self.context.is_whole(inside):
             sign = next((s for s in (1, -1) if self.context.eventually(s * inside)), 0)
         return sign * inside if sign else sp.Abs(inside)
@@ -133,10 +134,8 @@ def context_for(claim: Claim, fixed: Fixed) -> Context:
     context.conditions |= {Condition(Ratio.of(s - low)): None for s, low in context.least_values.items() if low}
     context.lowest = {lag: low for lag, low in (context.lowest | stated).items() if lag not in fixed}
     context.arguments -= context.lowest.keys()
-    assumed = (part for node in claim.assumptions for part in claim.definitions.expand(node).walk())
-    context.bases -= {
-        sp.Symbol(part.value) for part in assumed if part.kind == "name"
-    }  # a stated range replaces [0, 1]
+    assumed = names_in(*map(claim.definitions.expand, claim.assumptions))
+    context.bases -= set(map(sp.Symbol, assumed))  # a stated range replaces [0, 1]
     return context
 
 

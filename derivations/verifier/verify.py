@@ -14,7 +14,8 @@ from derivations.source import Source, as_model
 from derivations.verifier.claim import Claim, Texts, make_claim
 from derivations.verifier.decide import comparisons, decide
 from derivations.verifier.explain import refutation
-from derivations.verifier.latex import Notation, read_latex
+from derivations.verifier.latex import read_latex
+from derivations.verifier.notation import Notation
 from derivations.verifier.verdict import Verdict
 
 # What an ordinary string makes of \alpha, \beta, \frac, \varphi, \rho, \theta, \tau and the like.
